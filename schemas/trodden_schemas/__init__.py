@@ -1,0 +1,1 @@
+"""The Avro schemas of Trodden's events, in every released version."""

@@ -1,0 +1,1 @@
+"""The deciders, and the runners that drive them."""

@@ -1,0 +1,43 @@
+"""What a runner needs of a service."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from trodden.events import ANY_AGENT, Configured, Event, Terms, Topic
+
+
+class Decider(Protocol):
+    """State and an event in, events out. It has no clock, socket or randomness.
+
+    A runner calls `evolve` and then `decide` for each new event of the topics in `reads`, and `evolve`
+    alone for those in `follows`. To restart a decider it calls `evolve` alone on everything recorded in
+    `recalls` and `follows`, so nothing is decided twice. Any event may be delivered more than once.
+    """
+
+    name: str
+    reads: tuple[Topic, ...]
+    """Replicas share these out by key."""
+    follows: tuple[Topic, ...]
+    """Every replica sees all of these."""
+    recalls: tuple[Topic, ...]
+    """Those of `reads` that its state is built from."""
+
+    def evolve(self, event: Event) -> None: ...
+
+    def decide(self, event: Event) -> Sequence[Event]: ...
+
+
+class TermsByAgent:
+    """The latest terms of each agent."""
+
+    def __init__(self) -> None:
+        self._latest: dict[str, Configured] = {}
+
+    def evolve(self, event: Configured) -> None:
+        known = self._latest.get(event.agent)
+        if known is None or event.at >= known.at:
+            self._latest[event.agent] = event
+
+    def __getitem__(self, agent: str) -> Terms:
+        latest = self._latest.get(agent) or self._latest.get(ANY_AGENT)
+        return latest.terms if latest else Terms()

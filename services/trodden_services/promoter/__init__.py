@@ -1,0 +1,1 @@
+"""Turns evidence into authority, and takes it away."""

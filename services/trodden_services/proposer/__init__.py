@@ -1,0 +1,1 @@
+"""Learns procedures from traces. It only proposes."""

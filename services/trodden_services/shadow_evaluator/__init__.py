@@ -1,0 +1,1 @@
+"""Compares live procedures with what agents go on to do."""

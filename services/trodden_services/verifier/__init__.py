@@ -1,0 +1,1 @@
+"""Checks each proposed version and replays it over the casebook."""

@@ -1,0 +1,1 @@
+"""Procedural memory for fleets of LLM agents."""

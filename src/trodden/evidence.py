@@ -1,0 +1,51 @@
+"""What was seen of a procedure on one trace."""
+
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from trodden.trace import Trace
+from trodden.values import Json, digest
+
+Verdict: TypeAlias = Literal["useful", "right", "wrong", "failed", "nothing"]
+"""
+useful   a look-up ran; `score` is the share of its reads that the agent went on to make
+right    a writer made a successful trace's change
+wrong    a writer made another change than a successful trace, or repeated a failed one's
+failed   a writer really ran, and the episode failed; nothing excuses this
+nothing  it says nothing either way, and withdraws what an earlier revision of the trace said
+"""
+
+
+class Observation(Struct, frozen=True):
+    """Holds digests and verdicts only, so it can be kept for ever."""
+
+    task: str
+    trace: str
+    """The digest of the trace's id."""
+    verdict: Verdict
+    score: float = 0.0
+    trigger: int = 0
+    """Which of the procedure's triggers started it."""
+    run: str = ""
+    """The digest of what a writer saw and did. A right run excuses the same run judged wrong on that task."""
+    sandboxed: bool = False
+    revision: int = 0
+    """The revision of the trace that was judged. For one trace, the highest stands."""
+    reason: str = ""
+    """Why it was wrong, in words that hold no trace content."""
+
+
+class Case(Struct, frozen=True):
+    """A trace as the pipeline holds it."""
+
+    trace: Trace
+    arrived: float = 0.0
+    """When the trace first arrived, in seconds since the epoch. Its content expires counting from then."""
+    revision: int = 0
+    """Rises each time that the trace's outcome arrives or is corrected."""
+
+
+def task_of(trace: Trace, bound: Json) -> str:
+    """What evidence is counted by. `bound` is the values that the procedure took from the trace."""
+    return digest(trace.task or trace.subject or ["bound", bound])

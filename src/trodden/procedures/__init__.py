@@ -1,0 +1,1 @@
+"""The typed procedure, its checker and its one interpreter."""

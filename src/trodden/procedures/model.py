@@ -1,0 +1,195 @@
+"""A procedure: an immutable, content-addressed, typed program. It is data, never code."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TypeAlias
+
+from msgspec import Struct
+
+from trodden.catalogue import Effect, worst
+from trodden.procedures.expressions import Const, Expr, Get, names
+from trodden.values import Json, digest
+
+ID_LENGTH = 12
+LONGEST_LOOP = 1000
+
+RESULT = "result"
+ARGUMENTS = "arguments"
+"""The two inputs that an `AfterResult` trigger binds."""
+
+
+class _Part(Struct, frozen=True, tag_field="type", tag=str.lower, forbid_unknown_fields=True):
+    pass
+
+
+class Invoke(_Part, frozen=True):
+    """Call a tool. Later steps know its result by `name`."""
+
+    name: str
+    tool: str
+    arguments: dict[str, Expr]
+
+
+class Let(_Part, frozen=True):
+    name: str
+    value: Expr
+
+
+class Require(_Part, frozen=True):
+    """A precondition. Where it does not hold the procedure abstains, and is not to blame."""
+
+    condition: Expr
+
+
+class Ensure(_Part, frozen=True):
+    """A postcondition. Where it does not hold the procedure has failed."""
+
+    condition: Expr
+
+
+class ForEach(_Part, frozen=True):
+    """Run `steps` with each item as `name`. A list longer than `limit` is declined, not cut short."""
+
+    name: str
+    over: Expr
+    limit: int
+    steps: tuple["Step", ...]
+
+
+class Branch(_Part, frozen=True):
+    condition: Expr
+    then: tuple["Step", ...]
+    otherwise: tuple["Step", ...] = ()
+
+
+Step: TypeAlias = Invoke | Let | Require | Ensure | ForEach | Branch
+
+
+class Slot(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """A place in the user's words where an input stands."""
+
+    input: str
+    kind: str
+    """One of `slots.KINDS`."""
+    shapes: tuple[str, ...] = ()
+    """For the kind "code": the shapes that the text may have, as `shapes.shape_of` writes them."""
+    choices: dict[str, Json] = {}
+    """For the kind "choice": each allowed wording, in lower case, with its value."""
+
+
+class Phrasing(_Part, frozen=True):
+    """Starts a whole request when its parts account for every word that the user has said."""
+
+    parts: tuple[str | Slot, ...]
+    fixed: dict[str, Json] = {}
+    """Inputs that this wording implies."""
+
+
+class Finder(Struct, frozen=True, forbid_unknown_fields=True):
+    """Finds values that stand side by side somewhere in a message."""
+
+    parts: tuple[str | Slot, ...]
+    cues: tuple[str, ...] = ()
+    """If any are given, one of these words must come just before."""
+
+
+class Mention(_Part, frozen=True):
+    """Starts a look-up when the user's new message completes the values that it needs."""
+
+    finders: tuple[Finder, ...]
+
+
+class AfterResult(_Part, frozen=True):
+    """Starts a look-up when a tool has answered."""
+
+    tool: str
+
+
+Trigger: TypeAlias = Phrasing | Mention | AfterResult
+
+
+class Permit(Struct, frozen=True, forbid_unknown_fields=True):
+    """A tool that the procedure may use, as it stood when the procedure was made."""
+
+    effect: Effect
+    signature: str
+
+
+class Procedure(Struct, frozen=True, dict=True, forbid_unknown_fields=True):
+    agent: str
+    triggers: tuple[Trigger, ...]
+    inputs: dict[str, str]
+    """Each input's JSON Schema type, or "any"."""
+    steps: tuple[Step, ...]
+    tools: dict[str, Permit]
+    outputs: dict[str, Expr] = {}
+    scopes: tuple[str, ...] = ()
+    """The scopes that the caller must hold."""
+    format: int = 1
+
+    @cached_property
+    def id(self) -> str:
+        return digest(self)[:ID_LENGTH]
+
+    @cached_property
+    def family(self) -> str:
+        """Shared by the versions that make the same calls from the same sources."""
+        return digest(self.agent, _lineage(self))[:ID_LENGTH]
+
+    @cached_property
+    def effect(self) -> Effect:
+        return worst(permit.effect for permit in self.tools.values())
+
+    @property
+    def writes(self) -> bool:
+        return self.effect != "read"
+
+
+def flatten(steps: tuple[Step, ...]) -> Iterator[Step]:
+    """Every step in the order written, those inside loops and branches included."""
+    for step in steps:
+        yield step
+        if isinstance(step, ForEach):
+            yield from flatten(step.steps)
+        elif isinstance(step, Branch):
+            yield from flatten(step.then + step.otherwise)
+
+
+def expressions(step: Step) -> tuple[Expr, ...]:
+    """The expressions of one step, without those of the steps inside it."""
+    match step:
+        case Invoke():
+            return tuple(step.arguments.values())
+        case Let():
+            return (step.value,)
+        case ForEach():
+            return (step.over,)
+    return (step.condition,)
+
+
+def _lineage(procedure: Procedure) -> Json:
+    """The calls that matter, and where their arguments come from.
+
+    A writer is known by its writes alone, so that another route or wording cannot slip a quarantine.
+    """
+    after = sorted({trigger.tool for trigger in procedure.triggers if isinstance(trigger, AfterResult)})
+    origins: dict[str, list[str]] = {name: after or ["input"] for name in procedure.inputs}
+
+    def origin(expr: Expr) -> list[str]:
+        return sorted({source for name in names(expr) for source in origins.get(name, ())})
+
+    def source(expr: Expr) -> Json:
+        if isinstance(expr, Const):
+            return [expr.value]
+        return [origin(expr), expr.path[-1:] if isinstance(expr, Get) else ()]
+
+    calls = set()
+    for step in flatten(procedure.steps):
+        if isinstance(step, Invoke):
+            origins[step.name] = [step.tool]
+            permit = procedure.tools.get(step.tool)
+            if not procedure.writes or not permit or permit.effect != "read":
+                calls.add(digest(step.tool, {key: source(value) for key, value in step.arguments.items()}))
+        elif isinstance(step, Let | ForEach):
+            origins[step.name] = origin(expressions(step)[0])
+    return sorted(calls)

@@ -1,0 +1,1 @@
+"""Judging procedures against what agents really did."""

@@ -1,0 +1,123 @@
+"""The one model of an episode, whatever format it was recorded in."""
+
+import re
+from datetime import datetime
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+import msgspec
+from msgspec import Struct
+
+from trodden.values import Json, canonical, plain
+
+DEFAULT_AGENT = "default"
+ISSUED_PREFIX = "trd_"
+
+CallKey: TypeAlias = tuple[str, bytes]
+Status: TypeAlias = Literal["ok", "failed", "unknown"]
+
+_ERROR_TEXT = re.compile(r"\W*(\w*(error|exception)\b|traceback\b|(http )?[45]\d\d [a-z])", re.IGNORECASE)
+_DOUBTFUL_TEXT = re.compile(
+    r"\b(not?|cannot|\w+n't|invalid|missing|must|unable|unknown|fail\w*|error|denied|refused|rejected"
+    r"|forbidden|unauthori[sz]ed|unavailable|timed out|timeout)\b",
+    re.IGNORECASE,
+)
+_LONGEST_ERROR_SENTENCE = 300
+
+
+def call_key(name: str, arguments: dict[str, Json]) -> CallKey:
+    """What makes two calls the same call. A null argument is an absent one."""
+    return name, canonical({key: plain(value) for key, value in arguments.items() if value is not None})
+
+
+class Call(Struct, dict=True):
+    """A tool call, with its answer if one came."""
+
+    id: str
+    name: str
+    arguments: dict[str, Json]
+    turn: int = 0
+    """How many model turns came before the one that made it."""
+    text: str | None = None
+    """The result as the model saw it."""
+    flagged: bool = False
+    """The recording says outright that it failed, or its arguments could not be read."""
+
+    @cached_property
+    def key(self) -> CallKey:
+        return call_key(self.name, self.arguments)
+
+    @cached_property
+    def result(self) -> Json:
+        """The decoded result; text that is not JSON stays text."""
+        if self.text is None:
+            return None
+        try:
+            return msgspec.json.decode(self.text)
+        except (ValueError, RecursionError):
+            return self.text
+
+    @cached_property
+    def status(self) -> Status:
+        """Many tools refuse in a plain sentence, so one that sounds like a refusal is unknown, not ok."""
+        if self.flagged:
+            return "failed"
+        if self.text is None:
+            return "unknown"
+        result = self.result
+        if isinstance(result, dict):
+            refused = result.get("error") or result.get("errors") or result.get("isError")
+            return "failed" if refused or False in (result.get("ok"), result.get("success")) else "ok"
+        if not isinstance(result, str):
+            return "ok"
+        if _ERROR_TEXT.match(result):
+            return "failed"
+        doubtful = len(result) <= _LONGEST_ERROR_SENTENCE and _DOUBTFUL_TEXT.search(result)
+        return "unknown" if doubtful else "ok"
+
+    @property
+    def issued(self) -> bool:
+        """Trodden made this call, so it says nothing of what the agent would have done."""
+        return self.id.startswith(ISSUED_PREFIX)
+
+
+class Utterance(Struct, frozen=True):
+    text: str
+    turn: int
+    """How many model turns came before it."""
+
+
+class Transcript(Struct):
+    """A conversation so far. Each list is in order, and `turn` interleaves them."""
+
+    instructions: str = ""
+    said: list[Utterance] = []
+    """The user's messages."""
+    replies: list[Utterance] = []
+    """The model's text."""
+    calls: list[Call] = []
+    turns: int = 0
+    opaque: bool = False
+    """A user message holds something besides text, such as an image, which no trigger can account for."""
+
+
+class Trace(Struct):
+    """One finished episode of one agent."""
+
+    id: str
+    transcript: Transcript
+    agent: str = DEFAULT_AGENT
+    task: str | None = None
+    subject: str | None = None
+    success: bool | None = None
+    timestamp: str | None = None
+    """When it began, in ISO 8601."""
+    model: str | None = None
+    scopes: list[str] | None = None
+    extra: dict[str, Json] = {}
+    """The recording's other fields, which a sandbox may need to set up its world."""
+
+    @property
+    def clock(self) -> datetime | None:
+        """The time on the agent's own wall, which is what words such as "tomorrow" refer to."""
+        return datetime.fromisoformat(self.timestamp).replace(tzinfo=None) if self.timestamp else None
