@@ -1,0 +1,64 @@
+"""JSON as other programs write it, made safe to digest and to encode again."""
+
+import json
+from math import isfinite
+
+import msgspec
+
+from trodden.errors import TroddenError
+from trodden.values import Json
+
+DEEPEST = 100
+"""Levels of nesting. Everything downstream walks values by recursion."""
+
+_TOO_DEEP = f"it is nested more than {DEEPEST} levels deep"
+
+
+def parse(text: str) -> Json:
+    """The value of a JSON text. Pass it through `sound` before keeping it."""
+    try:
+        try:
+            return msgspec.json.decode(text)
+        except ValueError:
+            # Python's own encoder writes NaN and lone surrogates, which only its own decoder reads.
+            return json.loads(text)
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, " if error.lineno > 1 else ""
+        cause = error.msg.removesuffix(" at")
+        raise TroddenError(f"not valid JSON: {cause} at {place}column {error.colno}") from None
+    except ValueError as error:
+        raise TroddenError(f"not valid JSON: {error}") from None
+    except RecursionError:
+        raise TroddenError(_TOO_DEEP) from None
+
+
+def sound_text(text: str) -> str:
+    """The text with U+FFFD for each lone surrogate, which is what cutting an emoji in half leaves."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def sound(value: Json, depth: int = 0) -> Json:
+    """A copy that every encoder accepts. NaN and the infinities become null."""
+    if isinstance(value, str):
+        return sound_text(value)
+    if value is None or isinstance(value, int):
+        return value
+    if isinstance(value, float):
+        return float(value) if isfinite(value) else None
+    if depth >= DEEPEST:
+        raise TroddenError(_TOO_DEEP)
+    if isinstance(value, dict):
+        return {sound_text(str(key)): sound(inner, depth + 1) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [sound(inner, depth + 1) for inner in value]
+    raise TroddenError(f"it holds a {type(value).__name__}, which is not JSON data")
+
+
+def excerpt(value: Json) -> str:
+    """A value as an error message shows it: short, and on one line."""
+    if isinstance(value, dict | list):
+        return "an object" if isinstance(value, dict) else "a list"
+    text = json.dumps(value, default=repr)
+    return text if len(text) <= 40 else f"{text[:37]}..."
