@@ -72,9 +72,13 @@ class Slot(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     kind: str
     """One of `slots.KINDS`."""
     shapes: tuple[str, ...] = ()
-    """For the kind "code": the shapes that the text may have, as `shapes.shape_of` writes them."""
+    """For the kind "code": the shapes that the text may have, as `shapes.shapes_of` writes them."""
     choices: dict[str, Json] = {}
     """For the kind "choice": each allowed wording, in lower case, with its value."""
+    longest: int = 1
+    """For the kind "phrase": the most words that it may have."""
+    links: tuple[str, ...] = ()
+    """For the kind "phrase": the small words that may stand inside it."""
 
 
 class Phrasing(_Part, frozen=True):
@@ -90,7 +94,7 @@ class Finder(Struct, frozen=True, forbid_unknown_fields=True):
 
     parts: tuple[str | Slot, ...]
     cues: tuple[str, ...] = ()
-    """If any are given, one of these words must come just before."""
+    """If any are given, one of these words must come just before; the earlier in the list, the better."""
 
 
 class Mention(_Part, frozen=True):
@@ -103,6 +107,8 @@ class AfterResult(_Part, frozen=True):
     """Starts a look-up when a tool has answered."""
 
     tool: str
+    on_reply: bool = False
+    """Start instead at each later message from the user, with only that message as what was said."""
 
 
 Trigger: TypeAlias = Phrasing | Mention | AfterResult
@@ -172,7 +178,7 @@ def _lineage(procedure: Procedure) -> Json:
 
     A writer is known by its writes alone, so that another route or wording cannot slip a quarantine.
     """
-    after = sorted({trigger.tool for trigger in procedure.triggers if isinstance(trigger, AfterResult)})
+    after = sorted({digest(trigger) for trigger in procedure.triggers if isinstance(trigger, AfterResult)})
     origins: dict[str, list[str]] = {name: after or ["input"] for name in procedure.inputs}
 
     def origin(expr: Expr) -> list[str]:

@@ -1,0 +1,213 @@
+"""The structural checker: what can be known about a procedure without running it."""
+
+from trodden.catalogue import EFFECTS, Catalogue, Tool
+from trodden.procedures.expressions import (
+    AMBIENT,
+    IT,
+    Apply,
+    Const,
+    Each,
+    Expr,
+    Get,
+    Record,
+    Ref,
+    Where,
+    names,
+)
+from trodden.procedures.functions import FUNCTIONS
+from trodden.procedures.model import (
+    ARGUMENTS,
+    LONGEST_LOOP,
+    RESULT,
+    AfterResult,
+    Branch,
+    Ensure,
+    ForEach,
+    Invoke,
+    Let,
+    Mention,
+    Phrasing,
+    Procedure,
+    Require,
+    Slot,
+    Step,
+    Trigger,
+    flatten,
+)
+from trodden.procedures.shapes import is_shape
+from trodden.procedures.slots import KINDS
+from trodden.values import Json, type_name
+
+_Types = dict[str, str]
+_LONGEST_PHRASE = 20
+
+
+def check(procedure: Procedure, catalogue: Catalogue) -> list[str]:
+    """Everything that is wrong with a procedure, in words."""
+    checker = _Checker(procedure, catalogue)
+    for trigger in procedure.triggers:
+        checker.trigger(trigger)
+    scope = AMBIENT | procedure.inputs
+    checker.block(procedure.steps, scope, 1)
+    for output in procedure.outputs.values():
+        checker.type_of(output, scope)
+    if not any(isinstance(step, Invoke) for step in flatten(procedure.steps)):
+        checker.problems.append("it calls no tool")
+    return list(dict.fromkeys(checker.problems))
+
+
+def _allowed_types(schema: Json) -> set[str]:
+    """Empty where the schema allows anything."""
+    if not isinstance(schema, dict):
+        return set()
+    if options := schema.get("anyOf") or schema.get("oneOf"):
+        allowed = [_allowed_types(option) for option in options]
+        return set().union(*allowed) if all(allowed) else set()
+    declared = schema.get("type", [])
+    listed = [declared] if isinstance(declared, str) else declared
+    return {"number" if name == "integer" else name for name in listed}
+
+
+class _Checker:
+    def __init__(self, procedure: Procedure, catalogue: Catalogue) -> None:
+        self.procedure, self.catalogue = procedure, catalogue
+        self.problems: list[str] = []
+
+    def trigger(self, trigger: Trigger) -> None:
+        parts: list[str | Slot] = []
+        match trigger:
+            case Phrasing():
+                parts, bound = list(trigger.parts), set(trigger.fixed)
+            case Mention():
+                parts, bound = [part for finder in trigger.finders for part in finder.parts], set()
+            case AfterResult():
+                bound = {RESULT, ARGUMENTS}
+        if self.procedure.writes and not isinstance(trigger, Phrasing):
+            self.problems.append("a writer may be started only by a whole request")
+        for slot in parts:
+            if isinstance(slot, Slot):
+                bound.add(slot.input)
+                self._slot(slot)
+        for name in self.procedure.inputs:
+            if name not in bound:
+                self.problems.append(f"a trigger does not bind the input {name}")
+
+    def _slot(self, slot: Slot) -> None:
+        if slot.kind not in KINDS:
+            self.problems.append(f"there is no kind of slot called {slot.kind}")
+        elif slot.input not in self.procedure.inputs:
+            self.problems.append(f"a trigger binds {slot.input}, which is not an input")
+        else:
+            self._expect(KINDS[slot.kind].type, self.procedure.inputs[slot.input], f"the input {slot.input}")
+        if not all(map(is_shape, slot.shapes)) or not 1 <= slot.longest <= _LONGEST_PHRASE:
+            self.problems.append(f"the slot for {slot.input} is unbounded")
+        if (slot.kind == "code" and not slot.shapes) or (slot.kind == "choice" and not slot.choices):
+            self.problems.append(f"the slot for {slot.input} allows nothing")
+
+    def block(self, steps: tuple[Step, ...], scope: _Types, rounds: int) -> None:
+        for index, step in enumerate(steps):
+            match step:
+                case Invoke():
+                    self._invoke(step, scope, steps[index + 1 :])
+                    self._define(step.name, "any", scope)
+                case Let():
+                    self._define(step.name, self.type_of(step.value, scope), scope)
+                case Require() | Ensure():
+                    self._expect(self.type_of(step.condition, scope), "boolean", "a condition")
+                case ForEach():
+                    self._expect(self.type_of(step.over, scope), "array", "what a loop runs over")
+                    if not 1 <= step.limit * rounds <= LONGEST_LOOP:
+                        self.problems.append(
+                            f"the loop over {step.name} is not bounded by {LONGEST_LOOP} rounds"
+                        )
+                    inner = dict(scope)
+                    self._define(step.name, "any", inner)
+                    self.block(step.steps, inner, rounds * step.limit)
+                case Branch():
+                    self._expect(self.type_of(step.condition, scope), "boolean", "a condition")
+                    self.block(step.then, dict(scope), rounds)
+                    self.block(step.otherwise, dict(scope), rounds)
+
+    def _define(self, name: str, kind: str, scope: _Types) -> None:
+        if name in scope or name == IT:
+            self.problems.append(f"{name} is defined twice")
+        scope[name] = kind
+
+    def _invoke(self, step: Invoke, scope: _Types, following: tuple[Step, ...]) -> None:
+        given = {name: self.type_of(value, scope) for name, value in step.arguments.items()}
+        tool, permit = self.catalogue.tools.get(step.tool), self.procedure.tools.get(step.tool)
+        if tool is None:
+            self.problems.append(f"the tool {step.tool} is not in the catalogue")
+            return
+        if permit is None or EFFECTS.index(permit.effect) < EFFECTS.index(tool.effect):
+            self.problems.append(f"it does not declare the {tool.effect} effect of {step.tool}")
+        elif permit.signature != tool.signature:
+            self.problems.append(f"the tool {step.tool} has changed since it was made")
+        if tool.effect != "read" and not _is_ensured(step, following):
+            self.problems.append(f"the write {step.tool} has no postcondition")
+        self._arguments(step, tool, given)
+
+    def _arguments(self, step: Invoke, tool: Tool, given: _Types) -> None:
+        properties = tool.schema.get("properties")
+        for name in tool.schema.get("required", ()):
+            if name not in given:
+                self.problems.append(f"{tool.name} needs the argument {name}")
+        for name, kind in given.items():
+            if (
+                properties is not None
+                and name not in properties
+                and not tool.schema.get("additionalProperties")
+            ):
+                self.problems.append(f"{tool.name} takes no argument called {name}")
+            schema = (properties or {}).get(name)
+            allowed, value = _allowed_types(schema), step.arguments[name]
+            if allowed and kind != "any" and kind not in allowed:
+                self.problems.append(
+                    f"{tool.name} takes {' or '.join(sorted(allowed))} as {name}, not {kind}"
+                )
+            elif isinstance(value, Const) and isinstance(schema, dict) and "enum" in schema:
+                if value.value not in schema["enum"]:
+                    self.problems.append(f"{tool.name} does not allow that constant as {name}")
+
+    def _expect(self, kind: str, wanted: str, what: str) -> None:
+        if "any" not in (kind, wanted) and kind != wanted:
+            self.problems.append(f"{what} must be {wanted}, not {kind}")
+
+    def type_of(self, expr: Expr, scope: _Types) -> str:
+        match expr:
+            case Const(value):
+                return type_name(value)
+            case Ref(name):
+                if name not in scope:
+                    self.problems.append(f"{name} is used before it is defined")
+                return scope.get(name, "any")
+            case Get(of):
+                self._expect(self.type_of(of, scope), "object", "what a field is taken from")
+                return "any"
+            case Where(of, inner) | Each(of, inner):
+                self._expect(self.type_of(of, scope), "array", "what items are taken from")
+                wanted = "boolean" if isinstance(expr, Where) else "any"
+                self._expect(self.type_of(inner, scope | {IT: "any"}), wanted, "a condition")
+                return "array"
+            case Record(fields):
+                for value in fields.values():
+                    self.type_of(value, scope)
+                return "object"
+            case Apply():
+                return self._application(expr, scope)
+
+    def _application(self, expr: Apply, scope: _Types) -> str:
+        kinds = [self.type_of(argument, scope) for argument in expr.arguments]
+        function = FUNCTIONS.get(expr.function)
+        if function is None or not kinds or len(function.types(len(kinds))) != len(kinds):
+            self.problems.append(f"there is no function {expr.function} of {len(kinds)} arguments")
+            return "any"
+        for kind, wanted in zip(kinds, function.types(len(kinds)), strict=True):
+            self._expect(kind, wanted, f"an argument of {expr.function}")
+        return function.returns
+
+
+def _is_ensured(write: Invoke, following: tuple[Step, ...]) -> bool:
+    """Some later postcondition looks at the write's result, or at something read after it."""
+    after = {write.name} | {step.name for step in following if isinstance(step, Invoke)}
+    return any(isinstance(step, Ensure) and not after.isdisjoint(names(step.condition)) for step in following)

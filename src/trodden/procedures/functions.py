@@ -1,0 +1,126 @@
+"""Every function that an expression may apply: its type, its meaning and how it reads."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from decimal import Decimal
+
+from trodden.procedures.shapes import searcher
+from trodden.procedures.words import gist, mentions
+from trodden.values import Json, plain, type_name
+
+
+class Unavailable(Exception):
+    """An expression has no value here. The message holds no trace content."""
+
+
+@dataclass(frozen=True)
+class Function:
+    parameters: tuple[str, ...]
+    """JSON Schema types or "any". A last "..." repeats the one before."""
+    returns: str
+    wording: str
+    run: Callable[..., Json]
+
+    def types(self, count: int) -> tuple[str, ...]:
+        """The parameters' types when it is given `count` arguments."""
+        return self.parameters[:1] * count if self.parameters[-1] == "..." else self.parameters
+
+
+def _ranked(choose: Callable[..., Json]) -> Callable[[Json, Json], Json]:
+    def extreme(items: list[Json], field: str) -> Json:
+        best = choose(item[field] for item in items)
+        return _only([item for item in items if item[field] == best])
+
+    return extreme
+
+
+def _only(items: list[Json]) -> Json:
+    if len(items) != 1:
+        raise Unavailable("there is not exactly one to choose")
+    return items[0]
+
+
+def _agreed(*choices: Json) -> Json:
+    if any(choice != choices[0] for choice in choices):
+        raise Unavailable("the ways of choosing that fit the past disagree here")
+    return choices[0]
+
+
+def _same(left: Json, right: Json) -> bool:
+    return bool(left == right) and isinstance(left, bool) == isinstance(right, bool)
+
+
+def _exact(operation: Callable[[Decimal, Decimal], Decimal]) -> Callable[[float, float], Json]:
+    """Money is usual here, and 0.1 + 0.2 must be 0.3."""
+    return lambda left, right: plain(float(operation(Decimal(str(left)), Decimal(str(right)))))
+
+
+def moment(text: str) -> datetime:
+    return datetime.fromisoformat(text).replace(tzinfo=None)
+
+
+def _shift(start: str, minutes: float, sign: int) -> str:
+    return (moment(start) + sign * timedelta(minutes=minutes)).isoformat()
+
+
+def as_text(value: Json) -> str:
+    if type_name(value) not in ("string", "number"):
+        raise Unavailable("only text and numbers can be written as text")
+    return str(plain(value))
+
+
+def _path_absent(value: Json, path: list[str]) -> bool:
+    for key in path:
+        if not isinstance(value, dict) or key not in value:
+            return True
+        value = value[key]
+    return False
+
+
+A, B, N, S, L, OBJ = "any", "boolean", "number", "string", "array", "object"
+
+FUNCTIONS: dict[str, Function] = {
+    # Conditions
+    "equals": Function((A, A), B, "{} = {}", _same),
+    "one_of": Function(
+        (A, L), B, "{} is one of {}", lambda value, items: any(_same(value, i) for i in items)
+    ),
+    "at_most": Function((N, N), B, "{} <= {}", lambda left, right: left <= right),
+    "no_later": Function((S, S), B, "{} is no later than {}", lambda a, b: moment(a) <= moment(b)),
+    "not": Function((B,), B, "not ({})", lambda condition: not condition),
+    "is_a": Function((A, L), B, "{} has a type in {}", lambda value, types: type_name(value) in types),
+    "lacks": Function((A, L), B, "{} has nothing at {}", _path_absent),
+    "reads_like": Function((A, L), B, "{} reads like one of {}", lambda text, gists: gist(text) in gists),
+    "mentions": Function((S, A), B, "{} mentions {}", lambda text, value: mentions(text, as_text(value))),
+    "holds": Function((S, L), B, "{} holds text like {}", lambda t, shapes: bool(searcher(tuple(shapes))(t))),
+    # Lists
+    "count": Function((L,), N, "the number of {}", len),
+    "only": Function((L,), A, "the only one of {}", _only),
+    "first": Function((L,), A, "the first of {}", lambda items: items[0]),
+    "last": Function((L,), A, "the last of {}", lambda items: items[-1]),
+    "least": Function((L, S), A, "the one of {} with the least {}", _ranked(min)),
+    "greatest": Function((L, S), A, "the one of {} with the greatest {}", _ranked(max)),
+    "agreed": Function((A, "..."), A, "if all the same: {}", _agreed),
+    "list": Function((A, "..."), L, "[{}]", lambda *items: list(items)),
+    "keys": Function((OBJ,), L, "the keys of {}", list),
+    "values": Function((OBJ,), L, "the values of {}", lambda record: list(record.values())),
+    "entries": Function(
+        (OBJ,), L, "the entries of {}", lambda record: [{"key": k, "value": v} for k, v in record.items()]
+    ),
+    # Text
+    "lower": Function((S,), S, "lower({})", str.lower),
+    "upper": Function((S,), S, "upper({})", str.upper),
+    "title": Function((S,), S, "title({})", lambda t: re.sub(r"\S+", lambda word: word[0].capitalize(), t)),
+    "text": Function((A, "..."), S, "text({})", lambda *parts: "".join(map(as_text, parts))),
+    # Numbers
+    "plus": Function((N, N), N, "({} + {})", _exact(Decimal.__add__)),
+    "minus": Function((N, N), N, "({} - {})", _exact(Decimal.__sub__)),
+    "times": Function((N, N), N, "({} * {})", _exact(Decimal.__mul__)),
+    # Times, as ISO 8601 text
+    "at": Function((S, S), S, "{} at {}", lambda day, time: f"{moment(day).date()}T{time}"),
+    "later": Function((S, N), S, "({} + {} minutes)", lambda start, minutes: _shift(start, minutes, 1)),
+    "earlier": Function((S, N), S, "({} - {} minutes)", lambda start, minutes: _shift(start, minutes, -1)),
+    "written": Function((S, S), S, "{} written {}", lambda when, style: moment(when).strftime(style)),
+}

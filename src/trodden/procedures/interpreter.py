@@ -1,0 +1,255 @@
+"""The one interpreter. From inputs and the calls so far it says what to call next, and does no I/O.
+
+It walks the whole procedure each time. A step that needs a missing result is passed over, so every read
+and every check that can come before the first write does.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, TypeAlias
+
+from trodden.procedures.evaluation import Pending, Scope, evaluator, typed_evaluator
+from trodden.procedures.functions import Unavailable
+from trodden.procedures.journal import Journal
+from trodden.procedures.model import Branch, Ensure, ForEach, Invoke, Let, Procedure, Require, Step, flatten
+from trodden.procedures.render import wording
+from trodden.trace import Call, CallKey, call_key
+from trodden.values import Json
+
+Status: TypeAlias = Literal["calling", "done", "abstained", "broken"]
+
+_OUTAGE = re.compile(
+    r"\b(5\d\d|429|408)\b|time[d -]*out|temporar|service unavailable|try again|rate.?limit|connection",
+    re.IGNORECASE,
+)
+
+
+class Intent(NamedTuple):
+    """A call that the procedure wants made."""
+
+    step: str
+    name: str
+    arguments: dict[str, Json]
+    key: CallKey
+
+
+@dataclass
+class Progress:
+    status: Status = "calling"
+    calls: list[Intent] = field(default_factory=list)
+    """To make now. They need nothing from each other; a write always comes alone."""
+    reason: str = ""
+    """Why it stopped. It holds no trace content."""
+    written: list[Call] = field(default_factory=list)
+    """Its writes that have been sent, whatever came of them."""
+    planned: list[Intent] = field(default_factory=list)
+    """Its writes that have not been sent, as far as they are known."""
+    plan_is_whole: bool = True
+    outputs: dict[str, Json] = field(default_factory=dict)
+
+
+class _Stop(Exception):
+    def __init__(self, status: Status, reason: str) -> None:
+        self.status, self.reason = status, reason
+
+
+class _Walk(Progress):
+    def __init__(self, journal: Journal) -> None:
+        super().__init__()
+        self.journal = journal
+        self.writes_before: int | None = 0
+        """How many writes the step in hand comes after; None while one of them is still to be made."""
+        self.waiting = False
+        self.stop: _Stop | None = None
+
+
+_Runner: TypeAlias = Callable[[_Walk, Scope], None]
+
+
+class Program:
+    """A procedure made ready to run."""
+
+    def __init__(self, procedure: Procedure) -> None:
+        self.procedure = procedure
+        self._run = self._block(procedure.steps)
+        self._outputs = {name: evaluator(expr) for name, expr in procedure.outputs.items()}
+
+    def advance(self, values: Scope, journal: Journal) -> Progress:
+        walk, scope = _Walk(journal), dict(values)
+        self._run(walk, scope)
+        if self.procedure.writes and walk.stop is None and len(journal.writes) > len(walk.written):
+            walk.stop = _Stop("abstained", "the agent has made a write of its own")
+        if walk.stop and (self.procedure.writes or not walk.calls):
+            walk.status, walk.reason, walk.calls = walk.stop.status, walk.stop.reason, []
+        elif not walk.calls and walk.planned:
+            walk.calls = walk.planned[:1]
+        elif not walk.calls:
+            self._finish(walk, scope)
+        return walk
+
+    def _finish(self, walk: _Walk, scope: Scope) -> None:
+        try:
+            if walk.waiting:
+                raise Pending
+            walk.outputs = {name: output(scope) for name, output in self._outputs.items()}
+            walk.status = "done"
+        except (Pending, Unavailable):
+            walk.status, walk.reason = "abstained", "it needs a value that it was not given"
+
+    def _block(self, steps: tuple[Step, ...]) -> _Runner:
+        runners = [(step, self._step(step)) for step in steps]
+
+        def run(walk: _Walk, scope: Scope) -> None:
+            # A stop does not end the walk: the note for the agent lists the writes that were still to come.
+            for step, runner in runners:
+                try:
+                    runner(walk, scope)
+                except Pending:
+                    walk.waiting = True
+                    if isinstance(step, ForEach | Branch) or self._is_write(step):
+                        walk.plan_is_whole, walk.writes_before = False, self._after_skipping(step, walk)
+                except Unavailable as cause:
+                    status: Status = "broken" if isinstance(step, Ensure) else "abstained"
+                    walk.stop = walk.stop or _Stop(status, f"{cause}, in: {wording(step)}")
+                except _Stop as stop:
+                    walk.stop = walk.stop or stop
+
+        return run
+
+    def _is_write(self, step: Step) -> bool:
+        return isinstance(step, Invoke) and self.procedure.tools[step.tool].effect != "read"
+
+    def _after_skipping(self, step: Step, walk: _Walk) -> int | None:
+        return None if any(map(self._is_write, flatten((step,)))) else walk.writes_before
+
+    def _step(self, step: Step) -> _Runner:
+        match step:
+            case Invoke():
+                return self._write(step) if self._is_write(step) else self._read(step)
+            case Let(name, value):
+                compute = evaluator(value)
+                return lambda walk, scope: scope.__setitem__(name, compute(scope))
+            case Require() | Ensure():
+                return _check(step)
+            case ForEach():
+                return self._loop(step)
+            case Branch(condition, then, otherwise):
+                holds, ways = (
+                    typed_evaluator(condition, "boolean"),
+                    (self._block(otherwise), self._block(then)),
+                )
+                return lambda walk, scope: ways[holds(scope)](walk, dict(scope))
+
+    def _read(self, step: Invoke) -> _Runner:
+        intend, writer = _intender(step), self.procedure.writes
+
+        def read(walk: _Walk, scope: Scope) -> None:
+            if walk.writes_before is None:
+                raise Pending
+            intent = intend(scope)
+            call = walk.journal.read(intent.key, walk.writes_before if writer else None)
+            if call is None:
+                if writer and len(walk.journal.writes) > walk.writes_before:
+                    raise _Stop("abstained", f"a write was made before {step.tool} was read")
+                if all(intent.key != other.key for other in walk.calls):
+                    walk.calls.append(intent)
+                raise Pending
+            if call.text is None or call.status == "failed" or is_outage(call):
+                raise _Stop("abstained", f"{step.tool} failed")
+            scope[step.name] = call.result
+
+        return read
+
+    def _write(self, step: Invoke) -> _Runner:
+        intend = _intender(step)
+
+        def write(walk: _Walk, scope: Scope) -> None:
+            intent, position = intend(scope), len(walk.written)
+            if walk.planned or position >= len(walk.journal.writes):
+                if walk.waiting and not walk.planned and not walk.calls:
+                    raise _Stop("abstained", "it needs a value that it was not given")
+                walk.planned.append(intent)
+                walk.writes_before = None
+                return
+            call = walk.journal.writes[position]
+            if call.key != intent.key:
+                walk.writes_before = None
+                raise _Stop("abstained", "the agent has made a write of its own")
+            walk.written.append(call)
+            walk.writes_before = position + 1
+            if call.text is None or is_outage(call):
+                raise _Stop("abstained", f"it is not known whether {step.tool} took effect")
+            if call.status == "failed":
+                raise _Stop("broken", f"{step.tool} failed")
+            scope[step.name] = call.result
+
+        return write
+
+    def _loop(self, step: ForEach) -> _Runner:
+        over, body = typed_evaluator(step.over, "array"), self._block(step.steps)
+
+        def loop(walk: _Walk, scope: Scope) -> None:
+            items = over(scope)
+            if len(items) > step.limit:
+                raise _Stop("abstained", f"there are more than {step.limit} items, in: {wording(step)}")
+            # Each round's opening reads wait for no other round's writes, so they all come first.
+            opening, writes = walk.writes_before, len(walk.written) + len(walk.planned)
+            ends = [opening]
+            for item in items:
+                walk.writes_before = opening
+                planned = len(walk.planned)
+                body(walk, scope | {step.name: item})
+                ends.append(walk.writes_before)
+                if len(walk.planned) > planned and _repeats(walk, writes, len(walk.planned) - planned):
+                    raise _Stop("abstained", f"it would make one write twice, in: {wording(step)}")
+            walk.writes_before = None if None in ends else max(filter(None, ends), default=0)
+
+        return loop
+
+
+def _repeats(walk: _Walk, before_loop: int, added: int) -> bool:
+    keys = [write.key for write in (*walk.written, *walk.planned)][before_loop:]
+    return not set(keys[:-added]).isdisjoint(keys[-added:])
+
+
+def _intender(step: Invoke) -> Callable[[Scope], Intent]:
+    parts = {name: evaluator(expr) for name, expr in step.arguments.items()}
+
+    def intend(scope: Scope) -> Intent:
+        arguments = {name: part(scope) for name, part in parts.items()}
+        if None in arguments.values():
+            raise Unavailable("an argument is null")
+        return Intent(step.name, step.tool, arguments, call_key(step.tool, arguments))
+
+    return intend
+
+
+def _check(step: Require | Ensure) -> _Runner:
+    holds = typed_evaluator(step.condition, "boolean")
+    status: Status = "abstained" if isinstance(step, Require) else "broken"
+    kind = "guard" if isinstance(step, Require) else "postcondition"
+
+    def check(walk: _Walk, scope: Scope) -> None:
+        if not holds(scope):
+            raise _Stop(status, f"the {kind} does not hold: {wording(step.condition)}")
+
+    return check
+
+
+def is_outage(call: Call) -> bool:
+    """The tool could not be reached, which is not the procedure's fault."""
+    return call.status != "ok" and _OUTAGE.search(call.text or "") is not None
+
+
+_programs: dict[str, Program] = {}
+_MOST_PROGRAMS = 20_000
+
+
+def program_of(procedure: Procedure) -> Program:
+    program = _programs.get(procedure.id)
+    if program is None:
+        if len(_programs) >= _MOST_PROGRAMS:
+            _programs.clear()
+        program = _programs[procedure.id] = Program(procedure)
+    return program

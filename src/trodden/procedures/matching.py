@@ -1,0 +1,89 @@
+"""Matching the user's words against phrasings and finders."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+
+from trodden.procedures.model import Finder, Phrasing, Slot
+from trodden.procedures.shapes import AFTER, BEFORE
+from trodden.procedures.slots import KINDS
+from trodden.procedures.words import words
+from trodden.values import Json
+
+LONGEST_REQUEST = 4000
+CLOSING = ".!? \t\r\n"
+"""Marks at the end of a request that do not change what it asks."""
+START = "^"
+"""The cue for a value that opens a message."""
+ANYWHERE = "*"
+
+_CUE_REACH = 40
+_ALIKE = {"'": "['‘’]", '"': '["“”]'}
+_STRAIGHT = str.maketrans("‘’“”", "''\"\"")
+
+
+def _literal(text: str) -> str:
+    pieces = re.findall(r"\s+|.", text.translate(_STRAIGHT))
+    return "(?i:" + "".join(r"\s+" if p.isspace() else _ALIKE.get(p, re.escape(p)) for p in pieces) + ")"
+
+
+class _Parts:
+    def __init__(self, parts: tuple[str | Slot, ...]) -> None:
+        self.slots = [(f"slot{index}", part) for index, part in enumerate(parts) if isinstance(part, Slot)]
+        self.pattern = "".join(
+            _literal(part) if isinstance(part, str) else f"(?P<slot{index}>{KINDS[part.kind].pattern(part)})"
+            for index, part in enumerate(parts)
+        )
+
+    def read(self, match: re.Match[str], now: datetime | None) -> dict[str, Json] | None:
+        values: dict[str, Json] = {}
+        with suppress(ValueError, OverflowError, KeyError):
+            for group, slot in self.slots:
+                value = KINDS[slot.kind].read(match[group], slot, now)
+                if values.setdefault(slot.input, value) != value:
+                    return None
+            return values
+        return None
+
+
+class PhrasingMatcher:
+    def __init__(self, phrasing: Phrasing) -> None:
+        self._parts = _Parts(phrasing.parts)
+        self._match = re.compile(rf"\s*{self._parts.pattern}[{re.escape(CLOSING)}]*").fullmatch
+        self._fixed = phrasing.fixed
+
+    def bind(self, request: str, now: datetime | None) -> dict[str, Json] | None:
+        """The inputs, if the phrasing accounts for the whole request."""
+        match = self._match(request) if len(request) <= LONGEST_REQUEST else None
+        values = self._parts.read(match, now) if match else None
+        return None if values is None else self._fixed | values
+
+
+class FinderMatcher:
+    def __init__(self, finder: Finder) -> None:
+        self._parts = _Parts(finder.parts)
+        # A lookahead, so that a false start such as "Hi Ana" does not use up the start of "Ana Ruiz".
+        self._matches = re.compile(f"{BEFORE}(?={self._parts.pattern}{AFTER})").finditer
+        self._ranks = {cue: rank for rank, cue in enumerate(finder.cues)}
+
+    def candidates(self, message: str, now: datetime | None) -> Iterator[tuple[int, dict[str, Json]]]:
+        """Every place where the parts fit, whatever comes before it."""
+        for match in self._matches(message):
+            if (values := self._parts.read(match, now)) is not None:
+                yield match.start(), values
+
+    def find(self, message: str, now: datetime | None) -> list[dict[str, Json]]:
+        """The values in a message. With cues, only those after the best cue that it has."""
+        found = list(self.candidates(message, now))
+        if not self._ranks:
+            return [values for _, values in found]
+        anywhere = self._ranks.get(ANYWHERE)
+        ranks = [self._ranks.get(cue_before(message, start), anywhere) for start, _ in found]
+        best = min((rank for rank in ranks if rank is not None), default=-1)
+        return [values for rank, (_, values) in zip(ranks, found, strict=True) if rank == best]
+
+
+def cue_before(message: str, position: int) -> str:
+    before = words(message[max(0, position - _CUE_REACH) : position].translate(_STRAIGHT))
+    return before[-1] if before else START

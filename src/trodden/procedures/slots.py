@@ -1,0 +1,83 @@
+"""The kinds of value that a trigger can take from the user's words."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+
+from trodden.procedures import times
+from trodden.procedures.model import Slot
+from trodden.procedures.shapes import either
+from trodden.procedures.words import is_function_word, words
+from trodden.values import Json, plain
+
+QUOTES = "'\"‘’“”`"
+
+_LETTERS = r"[^\W\d_]{1,40}(?:[-'’](?!s\b)[^\W\d_]{1,40}){0,2}"
+_TOKEN = r"(?:&|[^\W_]{1,40}(?:[-'’](?!s\b)[^\W_]{1,40}){0,3})"
+_QUOTED = rf"(?:[^{QUOTES}]|(?<=[^\W_])['’](?=[^\W_])){{1,2000}}"
+
+
+@dataclass(frozen=True)
+class Kind:
+    type: str
+    pattern: Callable[[Slot], str]
+    read: Callable[[str, Slot, datetime | None], Json]
+    """Raises ValueError where the text cannot be trusted to be such a value."""
+
+
+def _as_written(text: str, slot: Slot, now: datetime | None) -> str:
+    return text
+
+
+def _content_words(text: str, slot: Slot, now: datetime | None) -> str:
+    """Free text could swallow "unless..." or "and then...", so it may hold no word that builds a clause."""
+    found = words(text)
+    inner = found[1:-1]
+    if any(is_function_word(word) and not (word in slot.links and word in inner) for word in found):
+        raise ValueError("it holds more than a value")
+    if not found or is_function_word(found[0]) or is_function_word(found[-1]):
+        raise ValueError("it is not a value")
+    return text
+
+
+def _capitalised(text: str, slot: Slot, now: datetime | None) -> str:
+    if not text.istitle() and not (text[0].isupper() and text[-1].islower()):
+        raise ValueError("it is not a name")
+    return _content_words(text, slot, now)
+
+
+def _code(text: str, slot: Slot, now: datetime | None) -> str:
+    if text.isalpha() and is_function_word(text.lower()):
+        raise ValueError("it is not a code")
+    return text
+
+
+def _choices(slot: Slot) -> str:
+    return f"(?i:{'|'.join(map(re.escape, sorted(slot.choices, key=len, reverse=True)))})"
+
+
+KINDS: dict[str, Kind] = {
+    "word": Kind("string", lambda slot: _LETTERS, _content_words),
+    "name": Kind("string", lambda slot: f"(?![a-z]){_LETTERS}", _capitalised),
+    "phrase": Kind("string", lambda slot: f"{_TOKEN}(?: {_TOKEN}){{0,{slot.longest - 1}}}", _content_words),
+    "quoted": Kind("string", lambda slot: _QUOTED, _as_written),
+    "code": Kind("string", lambda slot: either(slot.shapes), _code),
+    "choice": Kind("any", _choices, lambda text, slot, now: slot.choices[text.lower()]),
+    "number": Kind(
+        "number",
+        lambda slot: r"(?:0|[1-9]\d{0,14})(?:\.\d{1,2})?",
+        lambda text, slot, now: plain(float(text)),
+    ),
+    "date": Kind("string", lambda slot: times.DATE, lambda text, slot, now: times.read_date(text, now)),
+    "coming_day": Kind(
+        "string", lambda slot: times.WEEKDAY, lambda t, slot, now: times.read_weekday(t, now, 1)
+    ),
+    "past_day": Kind(
+        "string", lambda slot: times.WEEKDAY, lambda t, slot, now: times.read_weekday(t, now, -1)
+    ),
+    "time": Kind("string", lambda slot: times.TIME, lambda text, slot, now: times.read_time(text)),
+    "duration": Kind(
+        "number", lambda slot: times.DURATION, lambda t, slot, now: plain(times.read_duration(t))
+    ),
+}

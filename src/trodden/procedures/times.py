@@ -1,0 +1,78 @@
+"""Dates, times of day and durations as people write them, read against the conversation's own clock."""
+
+import re
+from datetime import datetime, timedelta
+
+from dateutil import parser
+from dateutil.relativedelta import relativedelta
+
+from trodden.procedures.words import WEEKDAYS
+
+_MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t(?:ember)?)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
+)
+_DAY = r"\d{1,2}(?:st|nd|rd|th)?"
+_NEAR_DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
+_MINUTES = {"min": 1, "minute": 1, "hr": 60, "hour": 60, "day": 1440, "week": 10080, "fortnight": 20160}
+_AMOUNTS = {"a": 1, "an": 1, "half": 0.5, "half an": 0.5, "half a": 0.5} | {
+    word: number for number, word in enumerate(["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"], 1)
+}
+_FURTHEST_WITHOUT_YEAR = timedelta(days=150)
+
+DATE = rf"(?i:\d{{4}}-\d\d-\d\d|(?:{_MONTH} {_DAY}|{_DAY} (?:of )?{_MONTH})(?:,? \d{{4}})?|{'|'.join(_NEAR_DAYS)})"
+WEEKDAY = f"(?i:{'|'.join(WEEKDAYS)})"
+TIME = r"(?i:\d{1,2}(?::\d\d)?(?: ?[ap]m)?|noon)"
+DURATION = (
+    rf"(?i:(\d{{1,4}}(?:\.\d{{1,2}})?|{'|'.join(sorted(_AMOUNTS, key=len, reverse=True))})"
+    rf"[ -]({'|'.join(sorted(_MINUTES, key=len, reverse=True))})s?)"
+)
+
+
+def _today(now: datetime | None) -> datetime:
+    if now is None:
+        raise ValueError("the time of the request is not known")
+    return now.replace(hour=0, minute=0, second=0, microsecond=0)
+
+
+def read_date(text: str, now: datetime | None) -> str:
+    """A date with no year is the nearest one, unless that is so far off that either year could be meant."""
+    if re.search(r"\d{4}", text):
+        return parser.parse(text).date().isoformat()
+    today = _today(now)
+    if text.lower() in _NEAR_DAYS:
+        return (today + timedelta(days=_NEAR_DAYS[text.lower()])).date().isoformat()
+    day = parser.parse(f"{text} {today.year}")
+    nearest = min((day + relativedelta(years=years) for years in (-1, 0, 1)), key=lambda d: abs(d - today))
+    if abs(nearest - today) > _FURTHEST_WITHOUT_YEAR or nearest.day != day.day:
+        raise ValueError("the year is unclear")
+    return nearest.date().isoformat()
+
+
+def read_weekday(text: str, now: datetime | None, direction: int) -> str:
+    today = _today(now)
+    days = (direction * (WEEKDAYS.index(text.lower()) - today.weekday())) % 7
+    if days == 0:
+        raise ValueError("it could mean today or a week away")
+    return (today + timedelta(days=direction * days)).date().isoformat()
+
+
+def read_time(text: str) -> str:
+    """A bare hour is taken to be in the working day; seven and eight could be either end of it."""
+    text = text.lower().replace("noon", "12pm")
+    time = parser.parse(text if ":" in text or text.endswith("m") else f"{text}:00").time()
+    if not text.endswith("m") and not text.startswith("0"):
+        if time.hour in (7, 8):
+            raise ValueError("it could be morning or evening")
+        if time.hour < 7:
+            time = time.replace(hour=time.hour + 12)
+    return time.isoformat()
+
+
+def read_duration(text: str) -> float:
+    """In minutes."""
+    match = re.fullmatch(DURATION, text)
+    if match is None:
+        raise ValueError("not a duration")
+    amount, unit = match[1].lower(), match[2].lower()
+    return float(_AMOUNTS.get(amount) or amount) * _MINUTES[unit]

@@ -1,0 +1,175 @@
+"""Which procedures a conversation starts, and with which inputs."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator
+from datetime import datetime
+from operator import attrgetter
+from typing import NamedTuple
+
+from trodden.procedures.evaluation import Scope
+from trodden.procedures.expressions import CALLED, NOW, SAID
+from trodden.procedures.interpreter import Program, program_of
+from trodden.procedures.matching import FinderMatcher, PhrasingMatcher
+from trodden.procedures.model import (
+    ARGUMENTS,
+    RESULT,
+    AfterResult,
+    Mention,
+    Phrasing,
+    Procedure,
+)
+from trodden.procedures.words import WORD, words
+from trodden.trace import Call, Transcript
+from trodden.values import Json
+
+_turn = attrgetter("turn")
+_LONGEST_MENTION = 20_000
+_MOST_MENTIONS = 20
+_FURTHEST_BACK = 10
+"""How many of the user's messages a look-up may gather its values from."""
+_MOST_RESULTS_KEPT = 50
+"""How many earlier results a reply is tried against."""
+
+
+class Firing(NamedTuple):
+    program: Program
+    trigger: int
+    values: Scope
+    """The inputs and the ambient names."""
+    bound: Json
+    """What tells this occasion from others."""
+
+
+def _ambient(now: datetime | None) -> Scope:
+    return {NOW: now.isoformat(timespec="seconds")} if now else {}
+
+
+def _anchor(phrasing: Phrasing) -> str:
+    """The longest word that every matching request has."""
+    whole = [
+        word.lower()
+        for part in phrasing.parts
+        if isinstance(part, str)
+        for word in part.split()[1:-1]
+        if WORD.fullmatch(word) and word.isascii() and word.isalnum()
+    ]
+    return max(whole, key=len, default="")
+
+
+class Requests:
+    """Finds the phrasings that account for a whole request."""
+
+    def __init__(self, procedures: Iterable[tuple[Procedure, Iterable[int]]]) -> None:
+        self._by_anchor: dict[str, list[tuple[Program, int, PhrasingMatcher]]] = defaultdict(list)
+        for procedure, indexes in procedures:
+            for index in indexes:
+                if isinstance(phrasing := procedure.triggers[index], Phrasing):
+                    entry = (program_of(procedure), index, PhrasingMatcher(phrasing))
+                    self._by_anchor[_anchor(phrasing)].append(entry)
+
+    def __bool__(self) -> bool:
+        return bool(self._by_anchor)
+
+    def fire(self, request: str, now: datetime | None) -> Iterator[Firing]:
+        """At most one firing for each procedure; none if its phrasings read the request in different ways."""
+        found: dict[str, list[Firing]] = defaultdict(list)
+        for anchor in dict.fromkeys(["", *words(request)]):
+            for program, index, matcher in self._by_anchor.get(anchor, ()):
+                if (inputs := matcher.bind(request, now)) is not None:
+                    values = _ambient(now) | {SAID: request, CALLED: []} | inputs
+                    found[program.procedure.id].append(Firing(program, index, values, inputs))
+        for firings in found.values():
+            if all(firing.bound == firings[0].bound for firing in firings):
+                yield min(firings, key=attrgetter("trigger"))
+
+
+class LookUps:
+    """Finds the look-ups that new messages and results start."""
+
+    def __init__(self, procedures: Iterable[tuple[Procedure, Iterable[int]]], reads: Container[str]) -> None:
+        self._reads = reads
+        self._mentions: list[tuple[Program, int, list[FinderMatcher]]] = []
+        self._after: dict[tuple[str, bool], list[tuple[Program, int]]] = defaultdict(list)
+        self._on_reply = False
+        for procedure, indexes in procedures:
+            for index in indexes:
+                match procedure.triggers[index]:
+                    case Mention(finders):
+                        self._mentions.append(
+                            (program_of(procedure), index, list(map(FinderMatcher, finders)))
+                        )
+                    case AfterResult(tool, on_reply):
+                        self._after[tool, on_reply].append((program_of(procedure), index))
+                        self._on_reply |= on_reply
+
+    def __bool__(self) -> bool:
+        return bool(self._mentions or self._after)
+
+    def fire(self, transcript: Transcript, since: int, turn: int, now: datetime | None) -> Iterator[Firing]:
+        """What is started by all that arrived for the model's turns from `since` to `turn`.
+
+        A write ends whatever was started before it.
+        """
+        calls, said = transcript.calls, transcript.said
+        end = bisect_left(calls, turn, key=_turn)
+        start = bisect_left(calls, since - 1, hi=end, key=_turn)
+        for index in range(end - 1, start - 1, -1):
+            if calls[index].name not in self._reads:
+                start, since = index, calls[index].turn + 1
+                break
+        heard = bisect_right(said, turn, key=_turn)
+        new = bisect_left(said, since, hi=heard, key=_turn)
+        recent = [
+            utterance.text[:_LONGEST_MENTION] for utterance in said[max(0, heard - _FURTHEST_BACK) : heard]
+        ]
+        ambient = _ambient(now) | {SAID: "\n".join(recent)}
+        if new < heard:
+            earlier = calls[: bisect_left(calls, since, hi=end, key=_turn)]
+            scope = ambient | {CALLED: _names(earlier)}
+            yield from self._mentioned(recent, heard - new, scope, now)
+            if self._on_reply:
+                scope = scope | {SAID: "\n".join(recent[new - heard :])}
+                for call in earlier[-_MOST_RESULTS_KEPT:]:
+                    yield from self._answered(call, True, scope)
+        for index in range(start, end):
+            if (calls[index].name, False) in self._after:
+                yield from self._answered(calls[index], False, ambient | {CALLED: _names(calls[:index])})
+
+    def _answered(self, call: Call, on_reply: bool, scope: Scope) -> Iterator[Firing]:
+        waiting = self._after.get((call.name, on_reply))
+        if waiting and call.status == "ok":
+            values = scope | {RESULT: call.result, ARGUMENTS: call.arguments}
+            for program, index in waiting:
+                yield Firing(program, index, values, call.arguments)
+
+    def _mentioned(
+        self, messages: list[str], new: int, scope: Scope, now: datetime | None
+    ) -> Iterator[Firing]:
+        for program, index, finders in self._mentions:
+            for inputs in mentioned(finders, messages, new, now):
+                yield Firing(program, index, scope | inputs, inputs)
+
+
+def _names(calls: list[Call]) -> list[str]:
+    return list({call.name: None for call in calls[-_MOST_RESULTS_KEPT:]})
+
+
+def mentioned(
+    finders: list[FinderMatcher], messages: list[str], new: int, now: datetime | None
+) -> list[Scope]:
+    """The inputs that the last `new` messages complete.
+
+    A lone finder gives every value that it finds. Several give one set, each from the latest message that
+    has its value.
+    """
+    fresh = [[values for text in messages[-new:] for values in finder.find(text, now)] for finder in finders]
+    if len(finders) == 1 or not any(fresh):
+        return fresh[0][:_MOST_MENTIONS]
+    inputs: Scope = {}
+    for finder, found in zip(finders, fresh, strict=True):
+        older = (finder.find(text, now) for text in reversed(messages[:-new]))
+        if not (found := found or next(filter(None, older), [])):
+            return []
+        inputs |= found[0]
+    return [inputs]

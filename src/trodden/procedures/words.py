@@ -1,0 +1,70 @@
+"""What Trodden knows of language: words, and the closed classes of English that change a request's meaning."""
+
+import re
+from functools import lru_cache
+
+from trodden.values import Json, type_name
+
+WORD = re.compile(r"[^\W_]+(?:['’][^\W_]+)*")
+
+
+def _class(listing: str) -> frozenset[str]:
+    return frozenset(listing.split())
+
+
+CONDITIONS = _class("if unless whether otherwise else provided providing assuming when whenever once until")
+NEGATIONS = _class("no not never none nothing nobody neither nor dont cannot without except excluding")
+LINKS = _class("a an the of on for in and with at by to from")
+"""Small words that titles are often made with."""
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+TIMES = frozenset(WEEKDAYS) | _class(
+    "today tomorrow yesterday tonight now later soon asap immediately next last"
+    " january february march april june july august september october november december"
+)
+FUNCTION_WORDS = (
+    CONDITIONS
+    | NEGATIONS
+    | LINKS
+    | TIMES
+    | _class(
+        "but or so yet then also too only just instead rather than though although however because while"
+        " after before since as about into onto over under per via plus minus besides despite"
+        " i me my mine we us our you your he him his she her it its they them their this that these those"
+        " all any each every both either some other another everyone everybody everything anyone anything"
+        " someone something who whom whose which what where why how"
+        " is are was were be been am do does did has have had can could should would shall must might"
+        " please thanks thank maybe perhaps actually wait stop again twice"
+    )
+)
+
+
+def words(text: str) -> list[str]:
+    return WORD.findall(text.lower())
+
+
+def is_function_word(word: str) -> bool:
+    """`word` is in lower case. Contractions count."""
+    stem, _, ending = word.replace("’", "'").partition("'")
+    return stem in FUNCTION_WORDS or ending in ("t", "ll", "re", "ve", "d", "m")
+
+
+@lru_cache(maxsize=64)
+def _spaced(text: str) -> str:
+    return f" {' '.join(_PLAIN_WORD.findall(text.lower()))} "
+
+
+_PLAIN_WORD = re.compile(r"[^\W_]+")
+
+
+def mentions(text: str, phrase: str) -> bool:
+    """Whether the text holds the phrase's words in a row, in any case and perhaps in the plural."""
+    wanted = " ".join(_PLAIN_WORD.findall(phrase.lower()))
+    spaced = _spaced(text)
+    return bool(wanted) and (f" {wanted} " in spaced or f" {wanted}s " in spaced)
+
+
+def gist(result: Json) -> str:
+    """A result's wording with its codes, addresses and numbers blanked; for what is not text, its type."""
+    if not isinstance(result, str):
+        return f"<{type_name(result)}>"
+    return " ".join("_" if re.search(r"[\d@_/]", token) else token for token in result.split()[:30])

@@ -1,0 +1,196 @@
+"""Chooses, among the procedures that hold authority, what to do next in one conversation."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from trodden.issuing import call_id, issue_of
+from trodden.procedures.interpreter import Intent, Progress, is_outage
+from trodden.procedures.journal import Journal
+from trodden.procedures.model import Procedure
+from trodden.procedures.render import title
+from trodden.procedures.triggers import LookUps, Requests
+from trodden.trace import Call, CallKey, Transcript
+from trodden.values import Json, canonical
+
+
+class Grant(NamedTuple):
+    procedure: Procedure
+    triggers: tuple[int, ...]
+    """The triggers that may start it."""
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: dict[str, Json]
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    calls: list[ToolCall]
+    """Make these and ask again. Empty means: ask your model."""
+    reason: str
+    done: bool = False
+    """A procedure finished the whole request, and its postconditions hold."""
+    note: str = ""
+    """For the model, when a procedure stopped after it had begun to write: what is done and what is not."""
+    version: str | None = None
+    broken: Procedure | None = None
+    """The procedure whose postcondition has just failed."""
+
+
+class Library:
+    def __init__(self, grants: Iterable[Grant], reads: Collection[str]) -> None:
+        grants = sorted(grants, key=lambda grant: grant.procedure.id)
+        self._reads = frozenset(reads)
+        self._requests = Requests(grants)
+        self._look_ups = LookUps(grants, self._reads)
+
+    def decide(
+        self,
+        transcript: Transcript,
+        now: datetime | None = None,
+        tools: Collection[str] | None = None,
+        scopes: Collection[str] | None = None,
+    ) -> Decision:
+        if not transcript.said:
+            return Decision([], "the user has said nothing yet")
+        if any(call.text is None for call in transcript.calls if call.turn == transcript.turns - 1):
+            return Decision([], "a call has no result yet")
+        now = now and now.replace(tzinfo=None)
+        journal = Journal(transcript.calls, self._reads)
+        decision = self._whole_request(transcript, journal, now, tools, scopes)
+        if decision and (decision.calls or decision.done or decision.note):
+            return decision
+        return (
+            self._look_up(transcript, journal, now, tools, scopes)
+            or decision
+            or Decision([], "no procedure applies", note=_handover(journal))
+        )
+
+    def _whole_request(
+        self,
+        transcript: Transcript,
+        journal: Journal,
+        now: datetime | None,
+        tools: Collection[str] | None,
+        scopes: Collection[str] | None,
+    ) -> Decision | None:
+        request = transcript.said[0]
+        if not self._requests or len(transcript.said) > 1 or transcript.opaque:
+            return None
+        # Words such as "tomorrow" must mean the same on every turn of a run.
+        issues = [issue for call in transcript.calls if (issue := issue_of(call.id))]
+        started = issues[0].started if issues else now
+        runs: list[tuple[Procedure, Progress]] = []
+        declined = None
+        for firing in self._requests.fire(request.text, started):
+            procedure = firing.program.procedure
+            if reason := unmet(procedure, tools, scopes):
+                declined = Decision([], reason, note=_handover(journal), version=procedure.id)
+            else:
+                runs.append((procedure, firing.program.advance(firing.values, journal)))
+        if not runs:
+            return declined
+        decision = _settle(runs, journal, started, len(transcript.calls))
+        if decision.calls and _has_replied(transcript):
+            return Decision([], "the agent has already replied to this request", note=_handover(journal))
+        return decision
+
+    def _look_up(
+        self,
+        transcript: Transcript,
+        journal: Journal,
+        now: datetime | None,
+        tools: Collection[str] | None,
+        scopes: Collection[str] | None,
+    ) -> Decision | None:
+        calls: dict[CallKey, ToolCall] = {}
+        used: dict[str, Procedure] = {}
+        for firing in self._look_ups.fire(transcript, transcript.said[-1].turn, transcript.turns, now):
+            procedure = firing.program.procedure
+            if unmet(procedure, tools, scopes):
+                continue
+            for intent in firing.program.advance(firing.values, journal).calls:
+                if intent.key not in calls:
+                    calls[intent.key] = _issue(procedure, intent, now, len(transcript.calls))
+                    used[procedure.id] = procedure
+        if not calls:
+            return None
+        reason = "looking up " + "; ".join(map(title, used.values()))
+        return Decision(list(calls.values()), reason, note=_handover(journal), version=next(iter(used)))
+
+
+def unmet(procedure: Procedure, tools: Collection[str] | None, scopes: Collection[str] | None) -> str:
+    """Why this caller may not use the procedure; empty if it may."""
+    if tools is not None and (absent := [name for name in procedure.tools if name not in tools]):
+        return f"the agent does not offer {', '.join(absent)}"
+    if lacking := [scope for scope in procedure.scopes if scope not in (scopes or ())]:
+        return f"the caller lacks the scope {', '.join(lacking)}"
+    return ""
+
+
+def _has_replied(transcript: Transcript) -> bool:
+    """The model has ended a turn with no call since the request, so it has answered or declined."""
+    since = transcript.said[0].turn
+    return len({call.turn for call in transcript.calls if call.turn >= since}) < transcript.turns - since
+
+
+def _issue(procedure: Procedure, intent: Intent, started: datetime | None, position: int) -> ToolCall:
+    return ToolCall(call_id(procedure.id, intent, started, position), intent.name, intent.arguments)
+
+
+def _settle(
+    runs: list[tuple[Procedure, Progress]], journal: Journal, started: datetime | None, position: int
+) -> Decision:
+    """One decision from every procedure that the request started. They must agree on what to write."""
+    writer = issue_of(journal.writes[0].id) if journal.writes else None
+    runs = [run for run in runs if writer and run[0].id == writer.version] or runs
+    stopped = [run for run in runs if run[1].status in ("abstained", "broken")]
+    if stopped:
+        # One procedure's guard is doubt enough, even where another would go on.
+        procedure, progress = stopped[0]
+        ours = writer is not None and writer.version == procedure.id
+        broken = procedure if progress.status == "broken" and ours else None
+        note = _handover(journal, progress)
+        return Decision([], progress.reason, note=note, version=procedure.id, broken=broken)
+    procedure, progress = runs[0]
+    reads = {
+        intent.key: _issue(reader, intent, started, position)
+        for reader, run in runs
+        for intent in run.calls
+        if reader.tools[intent.name].effect == "read"
+    }
+    if reads:
+        return Decision(list(reads.values()), f"following {title(procedure)}", version=procedure.id)
+    if len({tuple(sorted(intent.key for intent in run.planned)) for _, run in runs}) > 1:
+        return Decision([], "two procedures would write different things", note=_handover(journal))
+    if progress.status == "done":
+        return Decision([], f"finished {title(procedure)}", done=True, version=procedure.id)
+    calls = [_issue(procedure, intent, started, position) for intent in progress.calls]
+    return Decision(calls, f"following {title(procedure)}", version=procedure.id)
+
+
+def _handover(journal: Journal, progress: Progress | None = None) -> str:
+    """What Trodden has written in this conversation, so that the model does not write it again."""
+    if not any(call.issued for call in journal.writes):
+        return ""
+    doubtful = progress.written[-1:] if progress and progress.status == "broken" else []
+    lines = [f"{_fate(call, call in doubtful)}: {_spelled(call)}" for call in journal.writes if call.issued]
+    lines += [f"Not done: {_spelled(intent)}" for intent in (progress.planned if progress else ())]
+    return "\n".join(lines)
+
+
+def _fate(call: Call, doubtful: bool) -> str:
+    if call.status == "failed" and not is_outage(call):
+        return "Failed"
+    if doubtful or call.status != "ok":
+        return "Sent, but check whether it took effect before sending it again"
+    return "Done, do not repeat"
+
+
+def _spelled(call: Call | Intent) -> str:
+    return f"{call.name}({canonical(call.arguments).decode()})"

@@ -1,0 +1,130 @@
+"""Running a whole-request procedure on a recorded request, against any source of answers."""
+
+from collections import Counter
+from collections.abc import Callable, Container
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from trodden.evidence import task_of
+from trodden.procedures.evaluation import Scope
+from trodden.procedures.interpreter import Program, Progress, Status
+from trodden.procedures.journal import Journal
+from trodden.procedures.triggers import Firing, Requests
+from trodden.recall import unmet
+from trodden.trace import Call, CallKey, Trace, call_key
+from trodden.values import Json, digest
+
+Answer: TypeAlias = Callable[[str, dict[str, Json]], Call | None]
+"""Makes one call. None means that its result cannot be had."""
+
+
+class Start(NamedTuple):
+    trigger: int
+    values: Scope
+    task: str
+
+
+@dataclass(frozen=True)
+class Run:
+    progress: Progress
+    calls: list[Call]
+
+    @property
+    def status(self) -> Status:
+        """Still "calling" if an answer could not be had."""
+        return self.progress.status
+
+    @property
+    def reason(self) -> str:
+        return self.progress.reason
+
+    @property
+    def writes(self) -> list[Call]:
+        return self.progress.written
+
+    @property
+    def digest(self) -> str:
+        """The same for runs that saw the same things and then set out to write the same things."""
+        first = next((i for i, call in enumerate(self.calls) if any(call is w for w in self.writes)), None)
+        seen = [(call.name, call.arguments, call.result) for call in self.calls[:first]]
+        return digest(seen, sorted((name, text.decode()) for name, text in self.intended.elements()))
+
+    @property
+    def intended(self) -> Counter[CallKey]:
+        """The writes that it made and, unless it stopped, those that it was going to make."""
+        planned = self.progress.planned if self.status == "calling" else []
+        return Counter(write.key for write in (*self.writes, *planned))
+
+
+def request_of(trace: Trace) -> str | None:
+    said = trace.transcript.said
+    if not said or trace.transcript.opaque or (len(said) > 1 and said[1].turn == said[0].turn):
+        return None
+    return said[0].text
+
+
+def first_exchange(trace: Trace) -> list[Call]:
+    """The calls made before the user spoke a second time."""
+    transcript = trace.transcript
+    end = transcript.said[1].turn if len(transcript.said) > 1 else transcript.turns
+    return [call for call in transcript.calls if call.turn < end]
+
+
+def effective_writes(calls: list[Call], reads: Container[str]) -> list[Call]:
+    """The writes that may have changed something.
+
+    One that sounds like a refusal is left out only if that tool also answered differently in this trace.
+    """
+    writes = [call for call in calls if call.name not in reads and call.status != "failed"]
+    worked = {call.name for call in writes if call.status == "ok"}
+    return [call for call in writes if call.status == "ok" or call.text is None or call.name not in worked]
+
+
+def start_from(firing: Firing, trace: Trace) -> Start | None:
+    if unmet(firing.program.procedure, None, trace.scopes):
+        return None
+    return Start(firing.trigger, firing.values, task_of(trace, firing.bound))
+
+
+def start(program: Program, trace: Trace) -> Start | None:
+    """How the trace's request would have started the procedure, by any of its triggers."""
+    procedure, request = program.procedure, request_of(trace)
+    requests = Requests([(procedure, range(len(procedure.triggers)))])
+    firing = next(requests.fire(request, trace.clock), None) if request is not None else None
+    return start_from(firing, trace) if firing else None
+
+
+def drive(program: Program, values: Scope, answer: Answer) -> Run:
+    """Run a procedure until it ends or an answer cannot be had."""
+    reads = {name for name, permit in program.procedure.tools.items() if permit.effect == "read"}
+    calls: list[Call] = []
+    while True:
+        progress = program.advance(values, Journal(calls, reads))
+        for intent in progress.calls:
+            call = answer(intent.name, intent.arguments)
+            if call is None:
+                return Run(progress, calls)
+            calls.append(Call(call.id, intent.name, intent.arguments, 0, call.text, call.flagged))
+        if not progress.calls:
+            return Run(progress, calls)
+
+
+class Recording:
+    """Answers calls from what one trace recorded."""
+
+    def __init__(self, calls: list[Call], reads: Container[str]) -> None:
+        self._reads = reads
+        self._written = False
+        self._answers: dict[tuple[CallKey, bool], Call] = {}
+        written = False
+        for call in calls:
+            is_read = call.name in reads
+            known = self._answers.get((call.key, is_read and written))
+            if known is None or known.status != "ok":
+                self._answers[call.key, is_read and written] = call
+            written |= not is_read and call.status != "failed"
+
+    def __call__(self, name: str, arguments: dict[str, Json]) -> Call | None:
+        is_read = name in self._reads
+        self._written |= not is_read
+        return self._answers.get((call_key(name, arguments), is_read and self._written))
