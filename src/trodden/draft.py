@@ -24,7 +24,7 @@ _ENOUGH_REPEATS = 3
 
 
 def _effect_in_name(name: str) -> Effect | None:
-    """The first verb decides (`get_refund` reads), with any that are joined to it (`get_or_create` writes)."""
+    """The first verb decides (`get_refund` reads), with any joined to it (`get_or_create` writes)."""
     words = [word.lower() for word in _WORD.findall(re.split(r"[./:]|__", name)[-1])]
     verbs: list[Effect] = []
     for before, word, after in zip(["", *words], words, [*words[1:], ""], strict=False):

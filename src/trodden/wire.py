@@ -43,9 +43,8 @@ def decode(data: bytes) -> Event:
         raise TroddenError("not an event: it does not start with an Avro single-object header")
     codec = _current().get(header) or _earlier().get(header)
     if codec is None:
-        raise TroddenError(
-            f"an event has the unknown schema {header[len(_MARKER) :].hex()}; a newer Trodden may have written it"
-        )
+        unknown = header.removeprefix(_MARKER).hex()
+        raise TroddenError(f"an event has the unknown schema {unknown}; a newer Trodden may have written it")
     try:
         event: Event = codec.form.unpack(schemaless_reader(buffer, codec.written, codec.wanted))
     except Exception as error:  # On damaged bytes fastavro raises whatever its internals happen to.
