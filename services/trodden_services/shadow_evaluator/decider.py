@@ -1,0 +1,54 @@
+"""The shadow evaluator: compares what each live procedure would have done with what the agent did."""
+
+from collections.abc import Iterator, Sequence
+
+from trodden.events import CaseFiled, Configured, Event, StateChanged, Topic, TraceRecorded
+from trodden.replay.judge import Judge
+from trodden.values import digest
+from trodden_services.decider import TermsByAgent
+from trodden_services.referrals import is_conclusive, refer, report, sandbox_can_judge
+from trodden_services.roster import Roster
+
+
+class ShadowEvaluator:
+    """Keeps nothing of any trace, so replicas may share them out in any way."""
+
+    name = "shadow-evaluator"
+    reads: tuple[Topic, ...] = (Topic.TRACES,)
+    follows: tuple[Topic, ...] = (Topic.SETTINGS, Topic.LIFECYCLE)
+    recalls: tuple[Topic, ...] = ()
+
+    def __init__(self) -> None:
+        self._terms = TermsByAgent()
+        self._roster = Roster()
+        self._judges: dict[str, Judge] = {}
+
+    def evolve(self, event: Event) -> None:
+        if isinstance(event, Configured):
+            self._terms.evolve(event)
+            self._judges.clear()
+        elif isinstance(event, StateChanged):
+            self._roster.evolve(event)
+            self._judges.pop(event.agent, None)
+
+    def decide(self, event: Event) -> Sequence[Event]:
+        return list(self._evaluate(event)) if isinstance(event, TraceRecorded) else ()
+
+    def _evaluate(self, event: TraceRecorded) -> Iterator[Event]:
+        case, terms = event.case, self._terms[event.agent]
+        for procedure, observation in self._judge(event.agent).observe(case):
+            if sandbox_can_judge(procedure, case, terms) and not is_conclusive(observation):
+                yield refer(event, procedure, [case], terms)
+            else:
+                yield report(event, procedure, [observation])
+            if observation.verdict in ("wrong", "failed"):
+                # Of two shapes for one trace the casebook keeps the greater, and this sorts after any digest.
+                shape = f"wrong-{procedure.family}"
+                name = digest("filed", event.id, procedure.id)
+                yield CaseFiled(id=name, agent=event.agent, at=event.at, case=case, shape=shape)
+
+    def _judge(self, agent: str) -> Judge:
+        if agent not in self._judges:
+            procedures = self._roster.procedures(agent, "shadow", "active", "suspended")
+            self._judges[agent] = Judge(procedures, self._terms[agent].catalogue.reads)
+        return self._judges[agent]
