@@ -1,0 +1,184 @@
+"""The append-only history, in DuckDB."""
+
+import zlib
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, cast
+
+import duckdb
+from msgspec.structs import astuple, replace
+
+from trodden import wire
+from trodden.errors import TroddenError
+from trodden.events import (
+    CONTENT_TOPICS,
+    CaseFiled,
+    Event,
+    FamilyEvent,
+    Proposed,
+    ReplayRequested,
+    StateChanged,
+    Topic,
+    TraceRecorded,
+)
+from trodden.evidence import Case
+from trodden.private_files import FILE_MODE
+from trodden.trace import Trace, Transcript
+from trodden.values import digest
+from trodden_services.casebook import RETENTION_SECONDS
+from trodden_services.historian.joiner import Sighting, episode_of, recorded
+from trodden_services.historian.tables import TABLES
+
+_PAGE = 1024
+_SETTINGS: dict[str, Any] = {"autoinstall_known_extensions": False, "threads": 1, "memory_limit": "512MB"}
+_NO_CASE = Case(Trace("", Transcript()))
+_LISTED = "(SELECT unnest(?::VARCHAR[]))"
+
+Row = tuple[Any, ...]
+
+
+@contextmanager
+def open_history(file: Path | None) -> Iterator["History"]:
+    """One transaction: all of it is kept, or none. Without a file, nothing outlives the block."""
+    try:
+        with duckdb.connect(str(file or ":memory:"), config=_SETTINGS) as connection:
+            if file:
+                file.chmod(FILE_MODE)
+            connection.begin()
+            connection.execute(TABLES)
+            yield History(connection)
+            connection.commit()
+    except (duckdb.IOException, duckdb.SerializationException) as error:
+        raise TroddenError(f"{file} cannot be used: {str(error).splitlines()[0]}") from error
+
+
+class History:
+    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+        self._connection = connection
+        positions = " UNION ALL ".join(
+            f"SELECT position FROM {t}" for t in ("events", "content", "sightings")
+        )
+        self.position: int = self._rows(f"SELECT coalesce(max(position), 0) FROM ({positions})")[0][0]
+        """Of the latest thing recorded."""
+
+    def append(self, events: Sequence[Event]) -> list[Event]:
+        """Record the events whose ids have not been seen, and return those."""
+        fresh: dict[str, Event] = {}
+        for event in events:
+            fresh.setdefault(event.id, event)
+        for table, expires in (("events", False), ("content", True)):
+            ids = [event.id for event in fresh.values() if (event.topic in CONTENT_TOPICS) == expires]
+            for known in self._present(table, "id", ids):
+                del fresh[known]
+        permanent, content = [], []
+        cases: dict[str, Case] = {}
+        for event in fresh.values():
+            self.position += 1
+            if event.topic in CONTENT_TOPICS:
+                content.append((self.position, *_content_row(event, cases)))
+            else:
+                permanent.append((self.position, *_permanent_row(event)))
+        for body in self._present("cases", "body", cases):
+            del cases[body]
+        self._insert("events", permanent)
+        self._insert("content", content)
+        self._insert("cases", [_case_row(body, case) for body, case in cases.items()])
+        return list(fresh.values())
+
+    def read(self, topics: Collection[Topic], after: int = 0) -> Iterator[Event]:
+        """In the order recorded, up to the present. It holds one page at a time, so others may append."""
+        names, end = [topic.value for topic in topics], self.position
+        wanted = f"WHERE position > ? AND position <= ? AND topic IN {_LISTED} AND avro IS NOT NULL"
+        first = f"SELECT min(position) FROM (SELECT position, topic, avro FROM {{}}) {wanted}"
+        tables = {"content" if topic in CONTENT_TOPICS else "events" for topic in topics}
+        while starts := [s for t in tables if (s := self._rows(first.format(t), after, end, names)[0][0])]:
+            page = (min(starts) - 1, after := min(min(starts) - 1 + _PAGE, end), names)
+            rows = self._rows(
+                f"SELECT position, NULL, avro FROM events {wanted} "
+                f"UNION ALL SELECT position, body, avro FROM content {wanted} ORDER BY position",
+                *page,
+                *page,
+            )
+            bodies = [body for _, body, _ in rows if body]
+            stored = self._rows(f"SELECT body, avro FROM cases WHERE body IN {_LISTED}", bodies)
+            cases = {row[0]: row[1] for row in stored}
+            for _, body, avro in rows:
+                event = wire.decode(avro)
+                yield replace(event, case=_inflated(cases[body])) if body else event
+
+    def count(self, topic: Topic, after: int = 0) -> int:
+        table = "content" if topic in CONTENT_TOPICS else "events"
+        query = f"SELECT count(*) FROM {table} WHERE topic = ? AND position > ?"
+        return int(self._rows(query, topic.value, after)[0][0])
+
+    def expire(self, now: float) -> None:
+        for table in ("content", "cases"):
+            self._rows(f"DELETE FROM {table} WHERE arrived <= ?", now - RETENTION_SECONDS)
+
+    def sightings(self, names: Collection[str]) -> list[Sighting]:
+        query = f"SELECT * EXCLUDE position FROM sightings WHERE name IN {_LISTED} ORDER BY position"
+        return [Sighting(*row) for row in self._rows(query, list(names))]
+
+    def note(self, sightings: Sequence[Sighting]) -> None:
+        numbered = enumerate(sightings, self.position + 1)
+        self._insert("sightings", [(position, *astuple(sighting)) for position, sighting in numbered])
+        self.position += len(sightings)
+
+    def latest_case(self, episode: str) -> Case | None:
+        rows = self._rows("SELECT avro FROM cases WHERE episode = ? ORDER BY revision DESC LIMIT 1", episode)
+        return _inflated(rows[0][0]) if rows else None
+
+    def _rows(self, query: str, *parameters: object) -> list[Row]:
+        return self._connection.execute(query, parameters).fetchall()
+
+    def _present(self, table: str, column: str, values: Iterable[str]) -> list[str]:
+        listed = list(values)
+        query = f"SELECT {column} FROM {table} WHERE {column} IN {_LISTED}"
+        return [value for (value,) in self._rows(query, listed)] if listed else []
+
+    def _insert(self, table: str, rows: Sequence[Row]) -> None:
+        if rows:
+            appender = self._connection.appender(table)
+            appender.append_rows(rows)
+            appender.flush()
+
+
+def _permanent_row(event: Event) -> Row:
+    family = version = None
+    if isinstance(event, FamilyEvent):
+        family, version = event.family, event.version
+    elif isinstance(event, Proposed):
+        family, version = event.procedure.family, event.procedure.id
+    state = event.state if isinstance(event, StateChanged) else None
+    kind = type(event).__name__
+    return (
+        event.id,
+        event.topic.value,
+        kind,
+        event.agent,
+        event.at,
+        family,
+        version,
+        state,
+        wire.encode(event),
+    )
+
+
+def _content_row(event: Event, cases: dict[str, Case]) -> Row:
+    """Moves the event's case, if it has one, to `cases`."""
+    head = (event.id, event.topic.value, event.agent)
+    if isinstance(event, TraceRecorded | CaseFiled):
+        body = digest(event.case)
+        cases[body] = event.case
+        return *head, event.case.arrived, body, wire.encode(replace(event, case=_NO_CASE))
+    return *head, event.at, None, None if isinstance(event, ReplayRequested) else wire.encode(event)
+
+
+def _case_row(body: str, case: Case) -> Row:
+    deflated = zlib.compress(wire.encode(recorded(case, case.arrived)), level=1)
+    return body, episode_of(case.trace), case.revision, case.arrived, deflated
+
+
+def _inflated(avro: bytes) -> Case:
+    return cast(TraceRecorded, wire.decode(zlib.decompress(avro))).case

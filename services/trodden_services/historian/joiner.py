@@ -1,0 +1,168 @@
+"""Decides what is new among arriving traces and outcomes, and joins the two in either order."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from typing import Protocol
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from trodden.events import Event, OutcomeRecorded, TraceRecorded
+from trodden.evidence import Case
+from trodden.trace import Trace, Transcript
+from trodden.values import digest
+
+
+class Sighting(Struct, frozen=True):
+    """The permanent memory of one arrival. It holds digests only, so it outlives the trace's content."""
+
+    name: str
+    """The agent, and the id that it arrived under."""
+    content: str
+    """The trace without its outcome, or the id of an outcome's event."""
+    success: bool | None
+    episode: str
+    """The episode that it was taken to be of; none for an outcome that came before its trace."""
+    outcome: bool = False
+
+
+class Ledger(Protocol):
+    def sightings(self, names: Collection[str]) -> list[Sighting]:
+        """In order of arrival."""
+
+    def note(self, sightings: Sequence[Sighting]) -> None: ...
+
+    def latest_case(self, episode: str) -> Case | None:
+        """None once it has expired."""
+
+
+def episode_of(trace: Trace) -> str:
+    return digest(trace.agent, trace.id)
+
+
+def recorded(case: Case, at: float) -> TraceRecorded:
+    identity = digest("recorded", episode_of(case.trace), case.revision)
+    return TraceRecorded(id=identity, agent=case.trace.agent, at=at, case=case)
+
+
+def join(ledger: Ledger, arrivals: Sequence[Event]) -> list[TraceRecorded]:
+    """The new traces and revisions. The caller records them before it joins any more."""
+    named = [
+        (_name(event), event) for event in arrivals if isinstance(event, TraceRecorded | OutcomeRecorded)
+    ]
+    batch = _Batch(ledger, ledger.sightings({name for name, _ in named}))
+    published = []
+    for name, event in named:
+        case = batch.outcome(name, event) if isinstance(event, OutcomeRecorded) else batch.trace(name, event)
+        if case:
+            batch.cases[episode_of(case.trace)] = case
+            published.append(recorded(case, event.at))
+    ledger.note(batch.noted)
+    return published
+
+
+def _name(event: TraceRecorded | OutcomeRecorded) -> str:
+    return digest(event.agent, event.key)
+
+
+class _Batch:
+    def __init__(self, ledger: Ledger, earlier: Iterable[Sighting]) -> None:
+        self._ledger = ledger
+        self._seen: defaultdict[str, list[Sighting]] = defaultdict(list)
+        for sighting in earlier:
+            self._seen[sighting.name].append(sighting)
+        self.noted: list[Sighting] = []
+        self.cases: dict[str, Case] = {}
+
+    def outcome(self, name: str, event: OutcomeRecorded) -> Case | None:
+        """An outcome is of the latest episode to have used its id."""
+        if any(sighting.content == event.id for sighting in self._seen[name]):
+            return None
+        episode = self._latest_episode(name)
+        self._note(Sighting(name, event.id, event.success, episode, outcome=True))
+        return self._judged(episode, event.success)
+
+    def trace(self, name: str, event: TraceRecorded) -> Case | None:
+        trace = event.case.trace
+        content = digest(replace(trace, success=None))
+        if same := [sighting for sighting in self._seen[name] if sighting.content == content]:
+            # Importing an old file again must not undo a correction that has come since.
+            if trace.success is None or any(sighting.success == trace.success for sighting in same):
+                return None
+            self._note(Sighting(name, content, trace.success, same[0].episode))
+            return self._judged(same[0].episode, trace.success)
+        episode = self._latest_episode(name)
+        known = self._case(episode)
+        case: Case | None
+        if known and _same_episode(known.trace, trace):
+            case = _continued(known, trace, self._reported(name, episode))
+        else:
+            if episode:
+                trace = replace(trace, id=f"{trace.id}~{content[:10]}")
+            elif (early := self._reported(name, "")) is not None:
+                trace = replace(trace, success=early)
+            case, episode = Case(trace, arrived=event.at), episode_of(trace)
+        self._note(Sighting(name, content, event.case.trace.success, episode))
+        return case
+
+    def _note(self, sighting: Sighting) -> None:
+        self._seen[sighting.name].append(sighting)
+        self.noted.append(sighting)
+
+    def _latest_episode(self, name: str) -> str:
+        return list(dict.fromkeys(["", *(sighting.episode for sighting in self._seen[name])]))[-1]
+
+    def _reported(self, name: str, episode: str) -> bool | None:
+        """The last outcome that came for the episode in an event of its own."""
+        # Outcomes that came before any trace are of the first episode, whose digest is the name itself.
+        episodes = (episode, "") if episode == name else (episode,)
+        outcomes = (seen for seen in reversed(self._seen[name]) if seen.outcome and seen.episode in episodes)
+        return next((seen.success for seen in outcomes), None)
+
+    def _case(self, episode: str) -> Case | None:
+        return self.cases.get(episode) or self._ledger.latest_case(episode) if episode else None
+
+    def _judged(self, episode: str, success: bool) -> Case | None:
+        known = self._case(episode)
+        return known and _revised(known, replace(known.trace, success=success))
+
+
+def _revised(known: Case, trace: Trace) -> Case | None:
+    return None if trace == known.trace else Case(trace, known.arrived, known.revision + 1)
+
+
+def _continued(known: Case, trace: Trace, reported: bool | None) -> Case | None:
+    """The episode as a later recording has it. A recording that stops sooner adds nothing."""
+    before = known.trace
+    if not _begins(before.transcript, trace.transcript):
+        return None
+    # An outcome that came inside a shorter recording does not vouch for what the agent did afterwards.
+    standing = before.success if before.transcript == trace.transcript else reported
+    merged = replace(
+        trace,
+        id=before.id,
+        task=trace.task or before.task,
+        subject=trace.subject or before.subject,
+        timestamp=before.timestamp or trace.timestamp,
+        success=standing if trace.success is None else trace.success,
+    )
+    return _revised(known, merged)
+
+
+def _same_episode(one: Trace, other: Trace) -> bool:
+    labels = ((one.task, other.task), (one.subject, other.subject))
+    if any(mine and theirs and mine != theirs for mine, theirs in labels):
+        return False
+    return _begins(one.transcript, other.transcript) or _begins(other.transcript, one.transcript)
+
+
+def _begins(start: Transcript, whole: Transcript) -> bool:
+    return (
+        start.said == whole.said[: len(start.said)]
+        and start.replies == whole.replies[: len(start.replies)]
+        and len(start.calls) <= len(whole.calls)
+        and all(
+            early.key == late.key and early.text in (None, late.text)
+            for early, late in zip(start.calls, whole.calls, strict=False)
+        )
+    )

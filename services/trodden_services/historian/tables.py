@@ -1,0 +1,48 @@
+"""The history's tables. Rows are only ever added, except that content expires."""
+
+TABLES = """
+-- Permanent: ids, hashes, procedures and verdicts.
+CREATE TABLE IF NOT EXISTS events (
+    position BIGINT NOT NULL,
+    id VARCHAR NOT NULL,
+    topic VARCHAR NOT NULL,
+    type VARCHAR NOT NULL,
+    agent VARCHAR NOT NULL,
+    seconds DOUBLE NOT NULL,
+    family VARCHAR,
+    version VARCHAR,
+    state VARCHAR,
+    avro BLOB NOT NULL
+);
+
+-- Permanent: a digest of each trace and outcome that ever arrived.
+CREATE TABLE IF NOT EXISTS sightings (
+    position BIGINT NOT NULL,
+    name VARCHAR NOT NULL,
+    content VARCHAR NOT NULL,
+    success BOOLEAN,
+    episode VARCHAR NOT NULL,
+    outcome BOOLEAN NOT NULL
+);
+
+-- Expires: the events of the content topics. One that carries a case holds only its `body` digest here.
+-- A request for a replay keeps its id and nothing else.
+CREATE TABLE IF NOT EXISTS content (
+    position BIGINT NOT NULL,
+    id VARCHAR NOT NULL,
+    topic VARCHAR NOT NULL,
+    agent VARCHAR NOT NULL,
+    arrived DOUBLE NOT NULL,
+    body VARCHAR,
+    avro BLOB
+);
+
+-- Expires: each case once, however many events carry it, as a deflated TraceRecorded.
+CREATE TABLE IF NOT EXISTS cases (
+    body VARCHAR NOT NULL,
+    episode VARCHAR NOT NULL,
+    revision INTEGER NOT NULL,
+    arrived DOUBLE NOT NULL,
+    avro BLOB NOT NULL
+);
+"""

@@ -1,0 +1,24 @@
+"""What an agent may use right now. It is all that a `Memory` needs to know."""
+
+from collections.abc import Collection
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from trodden.events import StateChanged
+from trodden.policy import Policy
+from trodden.recall import Grant
+
+
+class Authority(Struct, frozen=True):
+    active: tuple[StateChanged, ...] = ()
+    """The latest word on each version that is active."""
+    reads: tuple[str, ...] = ()
+    """The catalogue's read tools."""
+    policy: Policy = Policy()
+
+    def without(self, families: Collection[str]) -> "Authority":
+        return replace(self, active=tuple(change for change in self.active if change.family not in families))
+
+    def grants(self) -> list[Grant]:
+        return [Grant(change.procedure, change.triggers) for change in self.active]

@@ -1,0 +1,66 @@
+"""How a `Memory` reaches whatever grants its authority and takes its reports."""
+
+import logging
+import time
+from typing import Protocol
+
+from trodden.authority import Authority
+from trodden.errors import TroddenError
+from trodden.events import Event
+from trodden.store import Store
+from trodden.trace import DEFAULT_AGENT
+
+log = logging.getLogger(__name__)
+
+LOOK_EVERY_SECONDS = 0.25
+
+
+class Link(Protocol):
+    agent: str
+
+    def authority(self) -> Authority:
+        """Called before every decision, so it is quick, and returns the same object until there is news."""
+
+    def send(self, event: Event) -> None: ...
+
+
+class StoreLink:
+    """A link to a store on this machine. It takes no lock and never opens the history."""
+
+    def __init__(self, store: Store, agent: str | None) -> None:
+        self._store = store
+        self._edition = store.edition()
+        authorities = store.authorities()
+        self.agent = agent or _implied_agent(store, sorted(authorities))
+        self._authority = authorities.get(self.agent, Authority())
+        self._looked = time.monotonic()
+
+    def authority(self) -> Authority:
+        now = time.monotonic()
+        if now - self._looked >= LOOK_EVERY_SECONDS:
+            self._look()
+            self._looked = now
+        return self._authority
+
+    def send(self, event: Event) -> None:
+        self._store.send(event)
+
+    def _look(self) -> None:
+        try:
+            edition = self._store.edition()
+            if edition != self._edition:
+                self._authority = self._store.authorities().get(self.agent, Authority())
+                self._edition = edition
+        except (OSError, TroddenError) as error:
+            # A store that cannot be read may hide a quarantine, and the agent still has its model.
+            if self._edition is not None:
+                log.warning("serving nothing until the store can be read again: %s", error)
+            self._authority, self._edition = Authority(), None
+
+
+def _implied_agent(store: Store, agents: list[str]) -> str:
+    if len(agents) == 1:
+        return agents[0]
+    if not agents or DEFAULT_AGENT in agents:
+        return DEFAULT_AGENT
+    raise TroddenError(f"{store.folder} holds several agents ({', '.join(agents)}); name one with agent=")

@@ -1,0 +1,173 @@
+"""What an agent asks before it asks its model."""
+
+import logging
+import os
+import time
+import uuid
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from trodden.authority import Authority
+from trodden.errors import TroddenError
+from trodden.events import OutcomeRecorded, QuarantineOrdered, TraceRecorded
+from trodden.evidence import Case
+from trodden.link import Link, StoreLink
+from trodden.procedures.model import Procedure
+from trodden.readers.chat import trace_of, transcript_of
+from trodden.recall import Decision, Library
+from trodden.store import Store
+from trodden.values import digest
+
+log = logging.getLogger(__name__)
+
+Messages = Sequence[Mapping[str, Any]]
+
+
+class Memory:
+    """One agent's active procedures. It keeps nothing of a conversation, so one serves any number."""
+
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._serving: tuple[Authority, Library] | None = None
+        self._withdrawn: dict[str, str] = {}
+        """The family of each grant that failed here. It holds even if the report could not be sent."""
+
+    @classmethod
+    def open(
+        cls, store: str | os.PathLike[str], agent: str | None = None, *, create: bool = False
+    ) -> "Memory":
+        """Follow a store, also while it is being written.
+
+        With no `agent` it is the store's only one, or else the one called "default".
+        With `create`, a missing store is made, so that episodes can be recorded before the first `learn`.
+        """
+        folder = Path(store)
+        return cls(StoreLink(Store.create(folder) if create else Store(folder), agent))
+
+    @property
+    def agent(self) -> str:
+        return self._link.agent
+
+    def next(
+        self,
+        messages: Messages,
+        now: datetime | str | None = None,
+        tools: Iterable[str | Mapping[str, Any]] | None = None,
+        scopes: Collection[str] | None = None,
+        *,
+        conversation: str | None = None,
+    ) -> Decision:
+        """The calls to make after these OpenAI chat messages. No calls means: ask your model.
+
+        `now` is the time on the agent's wall. `tools` limits the calls to these names or definitions, and
+        `scopes` are the caller's. Give `conversation`, the id that you will `record` it under, and the
+        policy's holdout share of conversations is left to the agent, which keeps the comparison alive.
+        """
+        authority, library = self._current()
+        if conversation is not None and _held_out(conversation, authority.policy.holdout):
+            return Decision([], "this conversation is held out, to keep the comparison with the agent alive")
+        names = None if tools is None else {_tool_name(tool) for tool in tools}
+        decision = library.decide(transcript_of(messages), _wall_clock(now), names, scopes)
+        if decision.broken:
+            self._withdraw(decision.broken, authority)
+        return decision
+
+    def record(
+        self,
+        messages: Messages,
+        success: bool | None = None,
+        *,
+        id: str | None = None,
+        task: str | None = None,
+        subject: str | None = None,
+        timestamp: datetime | str | None = None,
+        model: str | None = None,
+        scopes: Collection[str] | None = None,
+    ) -> str:
+        """Hand in an episode for the next `trodden learn`, and get its id.
+
+        `success` comes from a check outside the agent. `timestamp` is when it began; the default is now.
+        Recording an id again with a longer conversation replaces the shorter one.
+        """
+        trace = trace_of(
+            {
+                "id": id or uuid.uuid4().hex,
+                "agent": self.agent,
+                "messages": messages,
+                "success": success,
+                "task": task,
+                "subject": subject,
+                "timestamp": _wall_clock(timestamp).isoformat(),
+                "model": model,
+                "scopes": None if scopes is None else sorted(scopes),
+            }
+        )
+        at = time.time()
+        self._link.send(TraceRecorded(id=uuid.uuid4().hex, agent=self.agent, at=at, case=Case(trace, at)))
+        return trace.id
+
+    def record_outcome(self, trace_id: str, success: bool) -> None:
+        """Say how an episode ended, or correct what was said. It may come before the episode does."""
+        if not isinstance(success, bool):
+            raise TroddenError(f"success is {success!r}; give True or False")
+        at = time.time()
+        self._link.send(
+            OutcomeRecorded(
+                id=uuid.uuid4().hex, agent=self.agent, at=at, trace=str(trace_id), success=success
+            )
+        )
+
+    def _current(self) -> tuple[Authority, Library]:
+        authority, serving = self._link.authority(), self._serving
+        if serving is None or serving[0] is not authority:
+            stopped = {
+                self._withdrawn[change.id] for change in authority.active if change.id in self._withdrawn
+            }
+            library = Library(authority.without(stopped).grants(), frozenset(authority.reads))
+            serving = self._serving = authority, library
+        return serving
+
+    def _withdraw(self, procedure: Procedure, authority: Authority) -> None:
+        grants = {
+            change.id: change.family for change in authority.active if change.family == procedure.family
+        }
+        self._withdrawn |= grants
+        self._serving = None
+        order = QuarantineOrdered(
+            id=digest("broken", procedure.id, sorted(grants)),
+            agent=self.agent,
+            at=time.time(),
+            family=procedure.family,
+            version=procedure.id,
+            by="memory",
+            # The decision's own reason may quote a result, and this event is permanent.
+            reason=f"a postcondition of version {procedure.id} failed while it was being served",
+        )
+        try:
+            self._link.send(order)
+        except OSError as error:
+            log.error("procedure %s is stopped in this process only: %s", procedure.id, error)
+
+
+def _held_out(conversation: str, share: float) -> bool:
+    drawn = digest("holdout", conversation)
+    return int(drawn, 16) < share * (1 << 4 * len(drawn))
+
+
+def _tool_name(tool: str | Mapping[str, Any]) -> str:
+    if isinstance(tool, str):
+        return tool
+    if isinstance(tool, Mapping):
+        return str(tool.get("function", tool).get("name", ""))
+    # The MCP client's tool objects are not mappings.
+    return tool.name
+
+
+def _wall_clock(now: datetime | str | None) -> datetime:
+    try:
+        moment = datetime.fromisoformat(now) if isinstance(now, str) else now or datetime.now()
+    except ValueError as error:
+        raise TroddenError(f"{now!r} is not a time; give a datetime or ISO 8601 text") from error
+    return moment.replace(tzinfo=None)

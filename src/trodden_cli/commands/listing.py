@@ -1,0 +1,37 @@
+"""`trodden list`."""
+
+from pathlib import Path
+
+import msgspec
+
+from trodden.procedures.render import title
+from trodden.standing import Standing
+from trodden.store import Store
+from trodden.values import Json
+from trodden_cli.commands.terminal import console, in_order, say, table_of, warn_of_lab
+
+
+def facts_of(standing: Standing) -> dict[str, Json]:
+    facts = {**msgspec.structs.asdict(standing), "title": title(standing.procedure)}
+    del facts["procedure"], facts["built_from"]
+    return facts
+
+
+def print_json(document: Json) -> None:
+    print(msgspec.json.format(msgspec.json.encode(document)).decode())
+
+
+def run(store: Path, agent: str | None, as_json: bool) -> None:
+    entries = [entry for entry in Store(store).entries() if agent in (None, entry.standing.agent)]
+    standings = in_order(entry.standing for entry in entries)
+    warn_of_lab((entry.policy for entry in entries), stderr=as_json)
+    if as_json:
+        print_json([facts_of(standing) for standing in standings])
+        return
+    agents = sorted({standing.agent for standing in standings})
+    if not agents:
+        say("No procedures yet.")
+    for name in agents:
+        if len(agents) > 1:
+            say(f"\nAgent {name}", "bold")
+        console().print(table_of([standing for standing in standings if standing.agent == name]))

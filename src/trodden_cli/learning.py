@@ -1,0 +1,87 @@
+"""The main job: take traces through the embedded pipeline, into a store."""
+
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import Timeout
+from msgspec.structs import replace
+
+from trodden.catalogue import Catalogue
+from trodden.events import Terms
+from trodden.policy import Policy
+from trodden.store import Store
+from trodden.trace import Trace
+from trodden_cli.options import Declared, Options, catalogue_from
+from trodden_cli.orders import drain_orders
+from trodden_cli.pipeline import Pipeline, Progress, arrivals, no_progress
+from trodden_cli.reports import Report, report_on
+from trodden_cli.snapshots import project
+from trodden_jobs.replay import Replayer
+from trodden_jobs.sandbox import Sandbox
+from trodden_services.historian.history import open_history
+
+
+def learn(
+    store: Path,
+    traces: Iterable[Trace] = (),
+    *,
+    catalogue: Catalogue | None = None,
+    sandbox: Sandbox | None = None,
+    policy: Policy | None = None,
+    agent: str | None = None,
+    declared: Declared | None = None,
+    progress: Progress = no_progress,
+    now: float | None = None,
+) -> list[Report]:
+    """Learn from the traces and the store's inbox, and report on each agent concerned.
+
+    The catalogue, sandbox and policy are for `agent`, else for the agents of `traces`, else for all.
+    A run is one transaction, so one that is killed leaves the store as it was.
+    """
+    if catalogue is None and sandbox:
+        catalogue = catalogue_from(sandbox)
+    options, declared = Options(catalogue, sandbox, policy), declared or Declared()
+    opened = Store.create(store)
+    with _locked(opened, progress):
+        started = time.time() if now is None else now
+        episodes = opened.episodes.waiting()
+        with open_history(opened.history_file) as history:
+            pipeline = Pipeline(history, started, Replayer(sandbox) if sandbox else None, progress)
+            pipeline.admit(arrivals(traces, started))
+            named = {agent} if agent else set(pipeline.arrived)
+            pipeline.admit(opened.episodes.read(episodes))
+            named = named or {*pipeline.settings, *pipeline.new}
+            orders = opened.orders.waiting()
+            pipeline.learn(dict(_terms(pipeline, named, options, declared)), opened.orders.read(orders))
+            authorities, entries = project(history, pipeline.promoter.standings())
+        opened.write_snapshots(authorities, entries)
+        opened.orders.remove(orders)
+        opened.episodes.remove(episodes)
+    drain_orders(opened)
+    concerned = sorted(pipeline.settings.keys() & {*named, *pipeline.arrived, *pipeline.new})
+    return [report_on(each, opened, pipeline, started, progress) for each in concerned]
+
+
+@contextmanager
+def _locked(store: Store, progress: Progress) -> Iterator[None]:
+    try:
+        held = store.lock().acquire(blocking=False)
+    except Timeout:
+        progress("Waiting for another process that is writing to the store", 0, None)
+        held = store.lock().acquire()
+    with held:
+        yield
+
+
+def _terms(
+    pipeline: Pipeline, named: set[str], options: Options, declared: Declared
+) -> Iterator[tuple[str, Terms]]:
+    for agent in {*named, *pipeline.new}:
+        before = pipeline.settings.get(agent)
+        stored = before.terms if before else Terms()
+        terms = (options if agent in named else Options()).terms(stored, declared.tools.get(agent, {}))
+        # With nothing to judge, the mere absence of a sandbox is no reason to check everything again.
+        if agent in pipeline.new or terms != replace(stored, sandbox=False):
+            yield agent, terms

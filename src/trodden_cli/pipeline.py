@@ -1,0 +1,108 @@
+"""Wires the deciders to one history, and takes traces through them in a fixed order."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Protocol
+
+from trodden_services.proposer.decider import Proposer
+
+from trodden.events import Configured, Event, Proposed, Terms, Tick, Topic, TraceRecorded
+from trodden.evidence import Case
+from trodden.trace import Trace
+from trodden.values import digest
+from trodden_cli.snapshots import latest_settings
+from trodden_services.embedded import EmbeddedRunner, Worker, batches
+from trodden_services.historian.history import History
+from trodden_services.historian.joiner import join, recorded
+from trodden_services.promoter.decider import Promoter
+from trodden_services.shadow_evaluator.decider import ShadowEvaluator
+from trodden_services.verifier.decider import Verifier
+
+
+class Progress(Protocol):
+    def __call__(self, stage: str, done: int, total: int | None) -> None: ...
+
+
+def no_progress(stage: str, done: int, total: int | None) -> None:
+    """For callers that show none."""
+
+
+def arrivals(traces: Iterable[Trace], at: float) -> Iterator[Event]:
+    return (recorded(Case(trace, at), at) for trace in traces)
+
+
+class Pipeline:
+    """One run: `admit` all that has arrived, then `learn` once."""
+
+    def __init__(self, history: History, now: float, replayer: Worker | None, progress: Progress) -> None:
+        self.proposer, self.promoter = Proposer(), Promoter()
+        self.settings = latest_settings(history)
+        self.arrived: Counter[str] = Counter()
+        """Traces handed in, by agent."""
+        self.new: Counter[str] = Counter()
+        """Those that were news, and earlier ones whose outcome came."""
+        self._history, self._now, self._progress = history, now, progress
+        self._start = history.position
+        self._proposed = self._replayed = 0
+        self._runner = EmbeddedRunner(history, {Topic.REPLAYS: replayer} if replayer else {}, self._watch)
+
+    def admit(self, arrivals: Iterable[Event]) -> None:
+        """Record what is new among traces and outcomes. No decider sees them before the terms are known."""
+        for batch in batches(arrivals):
+            self.arrived.update(event.agent for event in batch if isinstance(event, TraceRecorded))
+            self.new.update(event.agent for event in self._history.append(join(self._history, batch)))
+            self._progress("Reading traces", self.arrived.total(), None)
+
+    def learn(self, terms: Mapping[str, Terms], orders: Iterable[Event] = ()) -> None:
+        """`terms` has every agent that has news, and any other whose terms are to change."""
+        self._history.expire(self._now)
+        verifier, shadow = Verifier(), ShadowEvaluator()
+        self._runner.start(self.proposer, verifier, self.promoter)
+        self._runner.publish(orders)
+        changed = [agent for agent in sorted(terms) if self._configure(agent, terms[agent])]
+        agents = sorted({*changed, *self.new})
+        if not agents:
+            return
+        self._runner.catch_up(self._traces("Explaining traces", self._start, agents), self.proposer)
+        self._generalise(agents)
+        # The shadow evaluator comes last, so that this run's traces meet this run's procedures. New terms
+        # can bring procedures that none of the earlier traces has met, so those go by again.
+        self._runner.start(shadow)
+        self._runner.catch_up(self._traces("Shadowing", 0 if changed else self._start, agents), shadow)
+        self._generalise(agents)
+
+    def _configure(self, agent: str, terms: Terms) -> bool:
+        before = self.settings.get(agent)
+        if before and before.terms == terms:
+            return False
+        # Deciders tell the latest terms by their time, so it must rise even if the clock was set back.
+        at = max(self._now, before.at + 0.001) if before else self._now
+        identity = digest("configured", agent, terms, before and before.id)
+        self.settings[agent] = Configured(id=identity, agent=agent, at=at, terms=terms)
+        self._runner.publish([self.settings[agent]])
+        return True
+
+    def _traces(self, stage: str, after: int, agents: Collection[str]) -> Iterator[Event]:
+        total = self._history.count(Topic.TRACES, after)
+        for done, event in enumerate(self._history.read([Topic.TRACES], after), 1):
+            self._progress(stage, done, total)
+            if event.agent in agents:
+                yield event
+
+    def _generalise(self, agents: Iterable[str]) -> None:
+        for agent in agents:
+            proposed = None
+            while proposed != self._proposed:
+                proposed = self._proposed
+                self._progress("Proposing procedures", proposed, None)
+                identity = digest("tick", agent, self._history.position)
+                at = max(self._now, self.settings[agent].at)
+                self._runner.publish([Tick(id=identity, agent=agent, at=at)])
+
+    def _watch(self, event: Event) -> None:
+        if isinstance(event, Proposed):
+            self._proposed += 1
+            self._progress("Proposing procedures", self._proposed, None)
+        elif event.topic is Topic.REPLAYS:
+            self._replayed += 1
+            self._progress("Replaying in the sandbox", self._replayed, None)

@@ -1,0 +1,76 @@
+"""The embedded runner's delivery, seen through deciders that only keep notes."""
+
+import pytest
+
+from trodden.events import Approved, Configured, Terms, Tick, Topic
+from trodden_services.embedded import EmbeddedRunner
+from trodden_services.historian.history import open_history
+
+
+def tick(name):
+    return Tick(id=name, agent="default", at=0.0)
+
+
+def approval(cause):
+    return Approved(
+        id=f"after {cause.id}", agent="default", at=0.0, family="f", version="v", by="", reason=""
+    )
+
+
+SETTINGS = Configured(id="settings", agent="default", at=0.0, terms=Terms())
+
+
+class Noter:
+    name = "noter"
+
+    def __init__(self, reads, follows=(), recalls=(), answer=None):
+        self.reads, self.follows, self.recalls, self._answer = reads, follows, recalls, answer
+        self.evolved, self.decided = [], []
+
+    def evolve(self, event):
+        self.evolved.append(event.id)
+
+    def decide(self, event):
+        self.decided.append(event.id)
+        return [self._answer(event)] if self._answer else []
+
+
+@pytest.fixture
+def history():
+    with open_history(None) as history:
+        yield history
+
+
+def test_what_one_decider_says_reaches_the_next_and_repeats_are_dropped(history):
+    first, second = Noter([Topic.CASES], [Topic.SETTINGS], answer=approval), Noter([Topic.EVIDENCE])
+    runner = EmbeddedRunner(history)
+    runner.start(first, second)
+    runner.publish([SETTINGS, tick("a"), tick("a"), tick("b")])
+    runner.publish([tick("b")])
+    assert (first.evolved, first.decided) == (["settings", "a", "b"], ["a", "b"])
+    assert second.decided == ["after a", "after b"]
+
+
+def test_a_restart_folds_what_is_recalled_and_followed_and_decides_nothing(history):
+    EmbeddedRunner(history).publish([tick("a"), SETTINGS, approval(tick("a"))])
+    decider = Noter([Topic.CASES, Topic.EVIDENCE], [Topic.SETTINGS], [Topic.CASES])
+    EmbeddedRunner(history).start(decider)
+    assert (decider.evolved, decider.decided) == (["a", "settings"], [])
+
+
+def test_a_worker_answers_each_request_once(history):
+    listener = Noter([Topic.EVIDENCE])
+    runner = EmbeddedRunner(history, {Topic.CASES: approval})
+    runner.start(listener)
+    runner.publish([tick("a"), tick("a")])
+    assert listener.decided == ["after a"]
+
+
+def test_a_late_decider_catches_up_alone_and_all_hear_its_answers(history):
+    early, late = Noter([Topic.CASES, Topic.EVIDENCE]), Noter([Topic.CASES], answer=approval)
+    runner = EmbeddedRunner(history)
+    runner.start(early)
+    runner.publish([tick("a")])
+    runner.start(late)
+    runner.catch_up(history.read([Topic.CASES]), late)
+    assert (early.decided, late.decided) == (["a", "after a"], ["a"])
