@@ -3,9 +3,6 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-# The version of the event contract that is being written. Start a new folder once this one is released.
-SCHEMAS := schemas/trodden_schemas/v1
-
 .PHONY: demo test lint schemas
 
 demo: $(VENV)/.installed
@@ -21,7 +18,7 @@ lint: $(VENV)/.installed-test
 	$(BIN)/lint-imports
 
 schemas: $(VENV)/.installed
-	$(BIN)/python -m trodden.avro $(SCHEMAS)
+	$(BIN)/python schemas/generate.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "Trodden needs Python 3.11 or newer; name one with PYTHON=...")'

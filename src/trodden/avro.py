@@ -1,16 +1,13 @@
-"""The Avro form of each event, derived from its type. `python -m trodden.avro FOLDER` writes the schemas."""
+"""The Avro form of each event, derived from its type."""
 
-import json
-import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
 from msgspec import inspect
 
 from trodden.catalogue import Catalogue
-from trodden.events import EVENTS, Event
+from trodden.events import Event
 from trodden.policy import Policy
 from trodden.procedures.model import Procedure
 from trodden.values import Json, canonical
@@ -129,14 +126,3 @@ def _field(field: inspect.Field, form: Form) -> Json:
         return schema
     default = field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
     return {**schema, "default": form.pack(default)}
-
-
-def write_schemas(folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    for event in EVENTS:
-        text = json.dumps(form_of(event).schema, indent=2)
-        (folder / f"{event.__name__}.avsc").write_text(f"{text}\n", encoding="utf-8")
-
-
-if __name__ == "__main__":
-    write_schemas(Path(sys.argv[1]))

@@ -1,1 +1,0 @@
-"""The first version of the event contract."""
