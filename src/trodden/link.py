@@ -29,10 +29,10 @@ class StoreLink:
 
     def __init__(self, store: Store, agent: str | None) -> None:
         self._store = store
-        self._edition = store.edition()
-        authorities = store.authorities()
+        edition, authorities = store.edition(), store.authorities()
         self.agent = agent or _implied_agent(store, sorted(authorities))
-        self._authority = authorities.get(self.agent, Authority())
+        # One value, so that threads cannot pair one look's edition with another's authority.
+        self._seen = edition, authorities.get(self.agent, Authority())
         self._looked = time.monotonic()
 
     def authority(self) -> Authority:
@@ -40,7 +40,7 @@ class StoreLink:
         if now - self._looked >= LOOK_EVERY_SECONDS:
             self._look()
             self._looked = now
-        return self._authority
+        return self._seen[1]
 
     def send(self, event: Event) -> None:
         self._store.send(event)
@@ -48,14 +48,13 @@ class StoreLink:
     def _look(self) -> None:
         try:
             edition = self._store.edition()
-            if edition != self._edition:
-                self._authority = self._store.authorities().get(self.agent, Authority())
-                self._edition = edition
+            if edition != self._seen[0]:
+                self._seen = edition, self._store.authorities().get(self.agent, Authority())
         except (OSError, TroddenError) as error:
             # A store that cannot be read may hide a quarantine, and the agent still has its model.
-            if self._edition is not None:
+            if self._seen[0] is not None:
                 log.warning("serving nothing until the store can be read again: %s", error)
-            self._authority, self._edition = Authority(), None
+            self._seen = None, Authority()
 
 
 def _implied_agent(store: Store, agents: list[str]) -> str:

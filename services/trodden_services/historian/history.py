@@ -23,7 +23,7 @@ from trodden.events import (
     TraceRecorded,
 )
 from trodden.evidence import Case
-from trodden.private_files import FILE_MODE
+from trodden.private_files import DRAFT_PREFIX, FILE_MODE
 from trodden.trace import Trace, Transcript
 from trodden.values import digest
 from trodden_services.casebook import RETENTION_SECONDS
@@ -31,7 +31,8 @@ from trodden_services.historian.joiner import Sighting, episode_of, recorded
 from trodden_services.historian.tables import TABLES
 
 _PAGE = 1024
-_SETTINGS: dict[str, Any] = {"autoinstall_known_extensions": False, "threads": 1, "memory_limit": "512MB"}
+# Beyond its memory limit DuckDB spills to a folder beside the file, so a long run stays flat.
+_SETTINGS: dict[str, Any] = {"autoinstall_known_extensions": False, "threads": 1, "memory_limit": "256MB"}
 _NO_CASE = Case(Trace("", Transcript()))
 _LISTED = "(SELECT unnest(?::VARCHAR[]))"
 
@@ -42,15 +43,24 @@ Row = tuple[Any, ...]
 def open_history(file: Path | None) -> Iterator["History"]:
     """One transaction: all of it is kept, or none. Without a file, nothing outlives the block."""
     try:
+        if file and not file.exists():
+            _create(file)
         with duckdb.connect(str(file or ":memory:"), config=_SETTINGS) as connection:
-            if file:
-                file.chmod(FILE_MODE)
             connection.begin()
             connection.execute(TABLES)
             yield History(connection)
             connection.commit()
-    except (duckdb.IOException, duckdb.SerializationException) as error:
+    except (duckdb.IOException, duckdb.SerializationException, duckdb.OutOfMemoryException) as error:
         raise TroddenError(f"{file} cannot be used: {str(error).splitlines()[0]}") from error
+
+
+def _create(file: Path) -> None:
+    """Under another name, because DuckDB cannot open a file whose creation was cut short."""
+    draft = file.with_name(DRAFT_PREFIX + file.name)
+    draft.unlink(missing_ok=True)
+    duckdb.connect(str(draft), config=_SETTINGS).close()
+    draft.chmod(FILE_MODE)
+    draft.replace(file)
 
 
 class History:
