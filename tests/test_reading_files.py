@@ -50,6 +50,14 @@ def test_a_broken_line_is_reported_with_its_place_and_the_rest_is_read(tmp_path,
     assert str(problem).startswith(f"{file}:2: {cause}")
 
 
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_json_array_is_told_how_to_become_json_lines(tmp_path, indent):
+    (tmp_path / "traces.json").write_text(json.dumps([{"messages": []}], indent=indent))
+    ids, problems = read(tmp_path / "traces.json")
+    assert ids == []
+    assert "one whole trace a line" in problems[0].cause
+
+
 def test_a_line_over_the_limit_is_skipped_whole(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "LONGEST_LINE", 100)
     file = tmp_path / "traces.jsonl"

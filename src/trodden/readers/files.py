@@ -22,6 +22,7 @@ SUFFIXES = (".jsonl", ".ndjson")
 """What is read in a folder, each also with `.gz`. A file that is named outright may be called anything."""
 
 _GZIP_MAGIC = b"\x1f\x8b"
+_ONE_A_LINE = "a trace file holds one whole trace a line (from a JSON array: jq -c '.[]' FILE)"
 
 
 class Problem(Struct, frozen=True):
@@ -83,7 +84,8 @@ def _traces_in(file: Path, report: Report, offered: Offered | None) -> Iterator[
             report(Problem(str(file), number, f"byte {error.start + 1} is not UTF-8; save the file as UTF-8"))
             continue
         except TroddenError as error:
-            report(Problem(str(file), number, str(error)))
+            is_document = number == 1 and (text == "{" or text.startswith("["))
+            report(Problem(str(file), number, f"{error}; {_ONE_A_LINE}" if is_document else str(error)))
             continue
         if offered and record.get("tools"):
             try:

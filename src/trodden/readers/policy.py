@@ -35,12 +35,14 @@ def _policy_of(text: str, stem: str) -> Policy:
         raise TroddenError(f"not valid TOML: {error}") from None
     except msgspec.ValidationError as error:
         raise TroddenError(str(error).replace("`$.", "`")) from None
-    return msgspec.structs.replace(policy, name=_honest_name(policy))
+    return msgspec.structs.replace(policy, name=_honest_name(policy, stem))
 
 
-def _honest_name(policy: Policy) -> str:
+def _honest_name(policy: Policy, stem: str) -> str:
     """Outputs show the name, so a file can neither pass for a built-in policy nor hide that it is lab."""
     if BUILT_IN.get(policy.name) == policy:
         return policy.name
-    name = f"{policy.name} file" if policy.name in BUILT_IN else policy.name
+    name = policy.name.strip() or stem
+    if name in BUILT_IN:
+        name = f"{name} file"
     return f"{LAB.name} ({name})" if policy.lab else name
