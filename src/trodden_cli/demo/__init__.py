@@ -1,0 +1,1 @@
+"""`trodden demo`: a lending library, a scripted agent at its desk, and what Trodden makes of them."""
