@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import NamedTuple, TypeAlias
 
+import msgspec
+
 from trodden.values import Json, Path, canonical, plain
 
 Cells: TypeAlias = dict[Path, Json]
@@ -48,7 +50,7 @@ def _edits(before: Json, after: Json, path: Path, chosen: Collection[str]) -> It
             elif isinstance(value, list) and value:
                 yield from _edits([], value, (*path, key), chosen)
             else:
-                is_row = isinstance(value, dict) and _may_be_generated(key, chosen)
+                is_row = isinstance(value, dict) and _may_be_generated([key], chosen)
                 yield Edit(
                     (*path, "added"), cells_of({"key": key, "value": value}), ("key",) if is_row else None
                 )
@@ -61,18 +63,21 @@ def _edits(before: Json, after: Json, path: Path, chosen: Collection[str]) -> It
 def _table_edits(
     before: list[Json], after: list[Json], path: Path, chosen: Collection[str]
 ) -> Iterator[Edit]:
-    old, new = Counter(map(canonical, before)), Counter(map(canonical, after))
+    # Most of a table is as it was, and need not be encoded.
+    start = next((i for i, (a, b) in enumerate(zip(before, after, strict=False)) if a != b), None)
+    start = min(len(before), len(after)) if start is None else start
+    old, new = Counter(map(canonical, before[start:])), Counter(map(canonical, after[start:]))
     if old == new and not any(isinstance(row, dict | list) for row in after):
         # Plain values that were only rearranged are a ranking, and the order is the change.
         yield Edit((*path, "set"), cells_of(after))
         return
-    removed, added = _rows(before, old - new), _rows(after, new - old)
+    removed, added = _rows(old - new), _rows(new - old)
     columns = sorted({column for row in added for column in row if len(column) <= 1})
     keys = [column for column in columns if _is_key(before, column) and _is_key(after, column)]
     fresh = [
         row for row in added if not any(row.get(key) == gone.get(key) for key in keys for gone in removed)
     ]
-    generated = [key for key in keys if all(_may_be_generated(row.get(key), chosen) for row in fresh)]
+    generated = [key for key in keys if _may_be_generated([row.get(key) for row in fresh], chosen)]
     identity = min(generated, key=lambda column: not names_an_id(column), default=None)
     yield from (Edit((*path, "removed"), row) for row in removed)
     yield from (Edit((*path, "updated"), row) for row in added if row not in fresh)
@@ -84,9 +89,8 @@ def names_an_id(path: Path) -> bool:
     return name.lower().removesuffix("s").rpartition("_")[2] == "id" or name.endswith(("Id", "Ids", "ID"))
 
 
-def _rows(table: list[Json], wanted: Counter[bytes]) -> list[Cells]:
-    by_encoding = {canonical(row): row for row in table} if wanted else {}
-    return [cells_of(by_encoding[encoding]) for encoding in wanted.elements()]
+def _rows(encoded: Counter[bytes]) -> list[Cells]:
+    return [cells_of(msgspec.json.decode(row)) for row in encoded.elements()]
 
 
 def _is_key(table: list[Json], column: Path) -> bool:
@@ -99,5 +103,7 @@ def _is_key(table: list[Json], column: Path) -> bool:
     return True
 
 
-def _may_be_generated(value: Json, chosen: Collection[str]) -> bool:
-    return isinstance(value, str | int) and str(value) not in chosen and not _WORDS.search(str(value))
+def _may_be_generated(values: list[Json], chosen: Collection[str]) -> bool:
+    """One of them may equal an argument by chance, as small numbers do."""
+    texts = list(map(str, values))
+    return not any(map(_WORDS.search, texts)) and not all(text in chosen for text in texts)

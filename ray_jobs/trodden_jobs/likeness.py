@@ -45,7 +45,7 @@ def _fingerprint(change: Change, unstable: frozenset[Column]) -> Counter[bytes]:
 
 
 def _renamed(change: Change, name: Callable[[str], str]) -> Change:
-    """The edits with their generated ids renamed, then a list of those ids: only who got which is forgotten."""
+    """The edits with generated ids renamed, then those ids by themselves: who got which is forgotten."""
     given = [(edit.place, edit.cells[edit.generated]) for edit in change if edit.generated is not None]
     generated = {str(value) for _, value in given}
 

@@ -2,7 +2,7 @@
 
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Hashable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, TypeVar, cast
 
 from trodden.events import Observed, ReplayRequested
@@ -112,7 +112,7 @@ class _Hearing:
         trace: Trace,
         reads: frozenset[str],
     ) -> None:
-        self._new_trial = lambda: Trial(sandbox, trace, reads)
+        self._new_trial = partial(Trial, sandbox, trace, reads)
         self._memo, self._program, self._values = memo, program, begun.values
         self._success, self._reads = trace.success, reads
         self._calls = calls_to_repeat(first_exchange(trace), reads)

@@ -43,11 +43,14 @@ class Trial:
         return call
 
     def change(self) -> Change:
-        return change_between(self._before, self._snapshot(), self._chosen)
+        after = self._snapshot()
+        if after == self._before:
+            return []
+        return change_between(msgspec.json.decode(self._before), msgspec.json.decode(after), self._chosen)
 
-    def _snapshot(self) -> Json:
-        """A copy, since a world may hand out the very objects that it goes on to change."""
+    def _snapshot(self) -> bytes:
+        """Encoded, since a world may hand out the very objects that it goes on to change."""
         try:
-            return msgspec.json.decode(msgspec.json.encode(self._world.snapshot()))
+            return msgspec.json.encode(self._world.snapshot())
         except Exception as error:
             raise Unreproducible(f"its snapshot raised {type(error).__name__}") from error
