@@ -171,7 +171,7 @@ def test_a_look_ups_task_scores_the_mean_of_its_traces(promoter):
 
 def test_a_look_up_that_stops_being_useful_goes_back_to_shadow_and_is_then_rejected(promoter):
     assert states(promoter, checked(TEAM_LOOK_UP), scores(1, 1)) == ["shadow"]
-    assert states(promoter, scores(*[1] * 12)) == ["active"]
-    assert states(promoter, scores(*[0] * 8, first=12)) == []
-    assert states(promoter, scores(0, first=20)) == ["shadow"]
-    assert states(promoter, scores(*[0] * 30, first=21)) == ["rejected"]
+    assert states(promoter, scores(*[1] * 18)) == ["active"]
+    assert states(promoter, scores(*[0] * 12, first=18)) == []
+    assert states(promoter, scores(0, first=30)) == ["shadow"]
+    assert states(promoter, scores(*[0] * 30, first=31)) == ["rejected"]

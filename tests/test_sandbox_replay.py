@@ -40,7 +40,7 @@ def raising(method, error):
         (CLOSE, episode(1, ("set_status", {"status": "closed"})), "right"),
         (writer(HELLO, BYE), episode(1, BYE, HELLO), "right"),
         (CLOSE, episode(1, CLOSING, HELLO), "wrong"),
-        (writer(HELLO, HELLO), episode(1, HELLO), "wrong"),
+        (writer(HELLO, BYE), episode(1, HELLO), "wrong"),
         (CLOSE, episode(1), "wrong"),
         (CLOSE, episode(1, CLOSING, success=False), "wrong"),
         (CLOSE, episode(1, HELLO, success=False), "nothing"),
