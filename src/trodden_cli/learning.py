@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import Timeout
-from msgspec.structs import replace
 
 from trodden.catalogue import Catalogue
 from trodden.events import Terms
@@ -54,7 +53,7 @@ def learn(
             pipeline.admit(opened.episodes.read(episodes))
             named = named or {*pipeline.settings, *pipeline.new}
             orders = opened.orders.waiting()
-            pipeline.learn(dict(_terms(pipeline, named, options, declared)), opened.orders.read(orders))
+            pipeline.learn(_terms(pipeline, named, options, declared), opened.orders.read(orders))
             authorities, entries = project(history, pipeline.promoter.standings())
         opened.write_snapshots(authorities, entries)
         opened.orders.remove(orders)
@@ -75,13 +74,9 @@ def _locked(store: Store, progress: Progress) -> Iterator[None]:
         yield
 
 
-def _terms(
-    pipeline: Pipeline, named: set[str], options: Options, declared: Declared
-) -> Iterator[tuple[str, Terms]]:
-    for agent in {*named, *pipeline.new}:
-        before = pipeline.settings.get(agent)
-        stored = before.terms if before else Terms()
-        terms = (options if agent in named else Options()).terms(stored, declared.tools.get(agent, {}))
-        # With nothing to judge, the mere absence of a sandbox is no reason to check everything again.
-        if agent in pipeline.new or terms != replace(stored, sandbox=False):
-            yield agent, terms
+def _terms(pipeline: Pipeline, named: set[str], options: Options, declared: Declared) -> dict[str, Terms]:
+    given = dict.fromkeys(pipeline.new, Options()) | dict.fromkeys(named, options)
+    return {
+        agent: each.terms(pipeline.terms(agent), declared.tools.get(agent, {}))
+        for agent, each in given.items()
+    }

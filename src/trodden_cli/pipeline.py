@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Protocol
 
-from trodden_services.proposer.decider import Proposer
+from msgspec.structs import replace
 
 from trodden.events import Configured, Event, Proposed, Terms, Tick, Topic, TraceRecorded
 from trodden.evidence import Case
@@ -15,6 +15,7 @@ from trodden_services.embedded import EmbeddedRunner, Worker, batches
 from trodden_services.historian.history import History
 from trodden_services.historian.joiner import join, recorded
 from trodden_services.promoter.decider import Promoter
+from trodden_services.proposer.decider import Proposer
 from trodden_services.shadow_evaluator.decider import ShadowEvaluator
 from trodden_services.verifier.decider import Verifier
 
@@ -29,6 +30,11 @@ def no_progress(stage: str, done: int, total: int | None) -> None:
 
 def arrivals(traces: Iterable[Trace], at: float) -> Iterator[Event]:
     return (recorded(Case(trace, at), at) for trace in traces)
+
+
+def _alters(before: Terms, after: Terms) -> bool:
+    """The mere absence of a sandbox is no reason to judge anything again."""
+    return after not in (before, replace(before, sandbox=False))
 
 
 class Pipeline:
@@ -59,8 +65,10 @@ class Pipeline:
         verifier, shadow = Verifier(), ShadowEvaluator()
         self._runner.start(self.proposer, verifier, self.promoter)
         self._runner.publish(orders)
-        changed = [agent for agent in sorted(terms) if self._configure(agent, terms[agent])]
-        agents = sorted({*changed, *self.new})
+        altered = {agent for agent in terms if _alters(self.terms(agent), terms[agent])}
+        agents = sorted({*altered, *self.new})
+        for agent in agents:
+            self._configure(agent, terms[agent])
         if not agents:
             return
         self._runner.catch_up(self._traces("Explaining traces", self._start, agents), self.proposer)
@@ -68,19 +76,23 @@ class Pipeline:
         # The shadow evaluator comes last, so that this run's traces meet this run's procedures. New terms
         # can bring procedures that none of the earlier traces has met, so those go by again.
         self._runner.start(shadow)
-        self._runner.catch_up(self._traces("Shadowing", 0 if changed else self._start, agents), shadow)
+        for after, whose in (0, altered), (self._start, self.new.keys() - altered):
+            if whose:
+                self._runner.catch_up(self._traces("Shadowing", after, whose), shadow)
         self._generalise(agents)
 
-    def _configure(self, agent: str, terms: Terms) -> bool:
+    def terms(self, agent: str) -> Terms:
+        return self.settings[agent].terms if agent in self.settings else Terms()
+
+    def _configure(self, agent: str, terms: Terms) -> None:
         before = self.settings.get(agent)
         if before and before.terms == terms:
-            return False
+            return
         # Deciders tell the latest terms by their time, so it must rise even if the clock was set back.
         at = max(self._now, before.at + 0.001) if before else self._now
         identity = digest("configured", agent, terms, before and before.id)
         self.settings[agent] = Configured(id=identity, agent=agent, at=at, terms=terms)
         self._runner.publish([self.settings[agent]])
-        return True
 
     def _traces(self, stage: str, after: int, agents: Collection[str]) -> Iterator[Event]:
         total = self._history.count(Topic.TRACES, after)

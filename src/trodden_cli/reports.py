@@ -45,7 +45,7 @@ class Report:
 
 def report_on(agent: str, store: Store, pipeline: Pipeline, now: float, progress: Progress) -> Report:
     progress("Measuring the savings", 0, None)
-    terms = pipeline.settings[agent].terms
+    terms = pipeline.terms(agent)
     traces = [case.trace for case in pipeline.proposer.cases(agent)]
     standings = [entry.standing for entry in store.entries() if entry.standing.agent == agent]
     called = {call.name for trace in traces for call in trace.transcript.calls if call.status == "ok"}
