@@ -40,9 +40,11 @@ class Casebook:
             self._trim()
         return case.trace.id in self._entries
 
-    def expire(self, now: float) -> None:
-        oldest = now - RETENTION_SECONDS
+    def expire(self, now: float) -> int:
+        """Says how many cases it dropped."""
+        oldest, before = now - RETENTION_SECONDS, len(self._entries)
         self._entries = {key: entry for key, entry in self._entries.items() if entry[2].arrived > oldest}
+        return before - len(self._entries)
 
     def cases(self) -> list[Case]:
         """In order of their task's hash."""
