@@ -30,6 +30,13 @@ def call_key(name: str, arguments: dict[str, Json]) -> CallKey:
     return name, canonical({key: plain(value) for key, value in arguments.items() if value is not None})
 
 
+def status_of_text(text: str) -> Status:
+    """Many tools refuse in a plain sentence, so one that sounds like a refusal is unknown, not ok."""
+    if _ERROR_TEXT.match(text):
+        return "failed"
+    return "unknown" if len(text) <= _LONGEST_ERROR_SENTENCE and _DOUBTFUL_TEXT.search(text) else "ok"
+
+
 class Call(Struct, dict=True):
     """A tool call, with its answer if one came."""
 
@@ -59,7 +66,6 @@ class Call(Struct, dict=True):
 
     @cached_property
     def status(self) -> Status:
-        """Many tools refuse in a plain sentence, so one that sounds like a refusal is unknown, not ok."""
         if self.flagged:
             return "failed"
         if self.text is None:
@@ -70,10 +76,7 @@ class Call(Struct, dict=True):
             return "failed" if refused or False in (result.get("ok"), result.get("success")) else "ok"
         if not isinstance(result, str):
             return "ok"
-        if _ERROR_TEXT.match(result):
-            return "failed"
-        doubtful = len(result) <= _LONGEST_ERROR_SENTENCE and _DOUBTFUL_TEXT.search(result)
-        return "unknown" if doubtful else "ok"
+        return status_of_text(result)
 
     @property
     def issued(self) -> bool:

@@ -101,7 +101,9 @@ class _Checker:
             self._expect(KINDS[slot.kind].type, self.procedure.inputs[slot.input], f"the input {slot.input}")
         if not all(map(is_shape, slot.shapes)) or not 1 <= slot.longest <= _LONGEST_PHRASE:
             self.problems.append(f"the slot for {slot.input} is unbounded")
-        if (slot.kind == "code" and not slot.shapes) or (slot.kind == "choice" and not slot.choices):
+        if (slot.kind in ("code", "codes") and not slot.shapes) or (
+            slot.kind == "choice" and not slot.choices
+        ):
             self.problems.append(f"the slot for {slot.input} allows nothing")
 
     def block(self, steps: tuple[Step, ...], scope: _Types, rounds: int) -> None:
@@ -161,13 +163,13 @@ class _Checker:
                 self.problems.append(f"{tool.name} takes no argument called {name}")
             schema = (properties or {}).get(name)
             allowed, value = _allowed_types(schema), step.arguments[name]
+            options = schema.get("enum") if isinstance(schema, dict) else None
             if allowed and kind != "any" and kind not in allowed:
                 self.problems.append(
                     f"{tool.name} takes {' or '.join(sorted(allowed))} as {name}, not {kind}"
                 )
-            elif isinstance(value, Const) and isinstance(schema, dict) and "enum" in schema:
-                if value.value not in schema["enum"]:
-                    self.problems.append(f"{tool.name} does not allow that constant as {name}")
+            elif isinstance(value, Const) and options and value.value not in options:
+                self.problems.append(f"{tool.name} does not allow that constant as {name}")
 
     def _expect(self, kind: str, wanted: str, what: str) -> None:
         if "any" not in (kind, wanted) and kind != wanted:

@@ -8,6 +8,7 @@ from decimal import Decimal
 
 from trodden.procedures.shapes import searcher
 from trodden.procedures.words import gist, mentions
+from trodden.trace import status_of_text
 from trodden.values import Json, plain, type_name
 
 
@@ -71,6 +72,19 @@ def as_text(value: Json) -> str:
     return str(plain(value))
 
 
+def _shaped(record: dict[str, Json], shape: dict[str, Json]) -> bool:
+    """A shape gives each field a shape of its own, or its types joined by "|". Further fields are harmless."""
+    return all(
+        key in record
+        and (
+            isinstance(record[key], dict) and _shaped(record[key], wanted)
+            if isinstance(wanted, dict)
+            else type_name(record[key]) in wanted.split("|")
+        )
+        for key, wanted in shape.items()
+    )
+
+
 def _path_absent(value: Json, path: list[str]) -> bool:
     for key in path:
         if not isinstance(value, dict) or key not in value:
@@ -90,7 +104,14 @@ FUNCTIONS: dict[str, Function] = {
     "at_most": Function((N, N), B, "{} <= {}", lambda left, right: left <= right),
     "no_later": Function((S, S), B, "{} is no later than {}", lambda a, b: moment(a) <= moment(b)),
     "not": Function((B,), B, "not ({})", lambda condition: not condition),
+    "implies": Function((B, B), B, "if {} then {}", lambda given, then: then or not given),
     "is_a": Function((A, L), B, "{} has a type in {}", lambda value, types: type_name(value) in types),
+    "between": Function(
+        (N, N, N), B, "{} is between {} and {}", lambda value, low, high: low <= value <= high
+    ),
+    "all": Function((L,), B, "all of {}", lambda conditions: all(c is True for c in conditions)),
+    "shaped": Function((OBJ, OBJ), B, "{} has the fields {}", _shaped),
+    "no_refusal": Function((S,), B, "{} does not sound like a refusal", lambda t: status_of_text(t) == "ok"),
     "lacks": Function((A, L), B, "{} has nothing at {}", _path_absent),
     "reads_like": Function((A, L), B, "{} reads like one of {}", lambda text, gists: gist(text) in gists),
     "mentions": Function((S, A), B, "{} mentions {}", lambda text, value: mentions(text, as_text(value))),
@@ -122,5 +143,11 @@ FUNCTIONS: dict[str, Function] = {
     "at": Function((S, S), S, "{} at {}", lambda day, time: f"{moment(day).date()}T{time}"),
     "later": Function((S, N), S, "({} + {} minutes)", lambda start, minutes: _shift(start, minutes, 1)),
     "earlier": Function((S, N), S, "({} - {} minutes)", lambda start, minutes: _shift(start, minutes, -1)),
+    "days_between": Function(
+        (S, S),
+        N,
+        "the days from {} to {}",
+        lambda start, end: (moment(end) - moment(start)) / timedelta(days=1),
+    ),
     "written": Function((S, S), S, "{} written {}", lambda when, style: moment(when).strftime(style)),
 }

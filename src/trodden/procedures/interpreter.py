@@ -32,6 +32,8 @@ class Intent(NamedTuple):
     name: str
     arguments: dict[str, Json]
     key: CallKey
+    scope: Scope
+    """The values that were known at that step."""
 
 
 @dataclass
@@ -61,6 +63,7 @@ class _Walk(Progress):
         self.writes_before: int | None = 0
         """How many writes the step in hand comes after; None while one of them is still to be made."""
         self.waiting = False
+        self.write_keys: set[CallKey] = set()
         self.stop: _Stop | None = None
 
 
@@ -166,6 +169,9 @@ class Program:
 
         def write(walk: _Walk, scope: Scope) -> None:
             intent, position = intend(scope), len(walk.written)
+            if intent.key in walk.write_keys:
+                raise _Stop("abstained", f"it would make the same {step.tool} twice")
+            walk.write_keys.add(intent.key)
             if walk.planned or position >= len(walk.journal.writes):
                 if walk.waiting and not walk.planned and not walk.calls:
                     raise _Stop("abstained", "it needs a value that it was not given")
@@ -194,23 +200,15 @@ class Program:
             if len(items) > step.limit:
                 raise _Stop("abstained", f"there are more than {step.limit} items, in: {wording(step)}")
             # Each round's opening reads wait for no other round's writes, so they all come first.
-            opening, writes = walk.writes_before, len(walk.written) + len(walk.planned)
+            opening = walk.writes_before
             ends = [opening]
             for item in items:
                 walk.writes_before = opening
-                planned = len(walk.planned)
                 body(walk, scope | {step.name: item})
                 ends.append(walk.writes_before)
-                if len(walk.planned) > planned and _repeats(walk, writes, len(walk.planned) - planned):
-                    raise _Stop("abstained", f"it would make one write twice, in: {wording(step)}")
             walk.writes_before = None if None in ends else max(filter(None, ends), default=0)
 
         return loop
-
-
-def _repeats(walk: _Walk, before_loop: int, added: int) -> bool:
-    keys = [write.key for write in (*walk.written, *walk.planned)][before_loop:]
-    return not set(keys[:-added]).isdisjoint(keys[-added:])
 
 
 def _intender(step: Invoke) -> Callable[[Scope], Intent]:
@@ -220,7 +218,7 @@ def _intender(step: Invoke) -> Callable[[Scope], Intent]:
         arguments = {name: part(scope) for name, part in parts.items()}
         if None in arguments.values():
             raise Unavailable("an argument is null")
-        return Intent(step.name, step.tool, arguments, call_key(step.tool, arguments))
+        return Intent(step.name, step.tool, arguments, call_key(step.tool, arguments), scope)
 
     return intend
 

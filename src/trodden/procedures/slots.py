@@ -13,6 +13,8 @@ from trodden.values import Json, plain
 
 QUOTES = "'\"‘’“”`"
 
+LIST_SEPARATOR = r",? and |, ?"
+
 _LETTERS = r"[^\W\d_]{1,40}(?:[-'’](?!s\b)[^\W\d_]{1,40}){0,2}"
 _TOKEN = r"(?:&|[^\W_]{1,40}(?:[-'’](?!s\b)[^\W_]{1,40}){0,3})"
 _QUOTED = rf"(?:[^{QUOTES}]|(?<=[^\W_])['’](?=[^\W_])){{1,2000}}"
@@ -53,6 +55,10 @@ def _code(text: str, slot: Slot, now: datetime | None) -> str:
     return text
 
 
+def _code_list(slot: Slot) -> str:
+    return f"{either(slot.shapes)}(?:(?:{LIST_SEPARATOR}){either(slot.shapes)}){{0,99}}"
+
+
 def _choices(slot: Slot) -> str:
     return f"(?i:{'|'.join(map(re.escape, sorted(slot.choices, key=len, reverse=True)))})"
 
@@ -63,6 +69,7 @@ KINDS: dict[str, Kind] = {
     "phrase": Kind("string", lambda slot: f"{_TOKEN}(?: {_TOKEN}){{0,{slot.longest - 1}}}", _content_words),
     "quoted": Kind("string", lambda slot: _QUOTED, _as_written),
     "code": Kind("string", lambda slot: either(slot.shapes), _code),
+    "codes": Kind("array", _code_list, lambda text, slot, now: re.split(LIST_SEPARATOR, text)),
     "choice": Kind("any", _choices, lambda text, slot, now: slot.choices[text.lower()]),
     "number": Kind(
         "number",

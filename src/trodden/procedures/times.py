@@ -15,12 +15,14 @@ _MONTH = (
 _DAY = r"\d{1,2}(?:st|nd|rd|th)?"
 _NEAR_DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
 _MINUTES = {"min": 1, "minute": 1, "hr": 60, "hour": 60, "day": 1440, "week": 10080, "fortnight": 20160}
+_COUNTING = "one two three four five six seven eight nine ten"
 _AMOUNTS = {"a": 1, "an": 1, "half": 0.5, "half an": 0.5, "half a": 0.5} | {
-    word: number for number, word in enumerate(["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"], 1)
+    word: number for number, word in enumerate(_COUNTING.split(), 1)
 }
 _FURTHEST_WITHOUT_YEAR = timedelta(days=150)
 
-DATE = rf"(?i:\d{{4}}-\d\d-\d\d|(?:{_MONTH} {_DAY}|{_DAY} (?:of )?{_MONTH})(?:,? \d{{4}})?|{'|'.join(_NEAR_DAYS)})"
+_DAY_AND_MONTH = rf"(?:{_MONTH} {_DAY}|{_DAY} (?:of )?{_MONTH})(?:,? \d{{4}})?"
+DATE = rf"(?i:\d{{4}}-\d\d-\d\d|{_DAY_AND_MONTH}|{'|'.join(_NEAR_DAYS)})"
 WEEKDAY = f"(?i:{'|'.join(WEEKDAYS)})"
 TIME = r"(?i:\d{1,2}(?::\d\d)?(?: ?[ap]m)?|noon)"
 DURATION = (

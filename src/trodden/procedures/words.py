@@ -1,4 +1,4 @@
-"""What Trodden knows of language: words, and the closed classes of English that change a request's meaning."""
+"""Words, and the closed classes of English that change a request's meaning."""
 
 import re
 from functools import lru_cache
@@ -63,8 +63,13 @@ def mentions(text: str, phrase: str) -> bool:
     return bool(wanted) and (f" {wanted} " in spaced or f" {wanted}s " in spaced)
 
 
+def plain_words(text: str) -> list[str]:
+    """The words that `mentions` can find in a text."""
+    return _spaced(text).split()
+
+
 def gist(result: Json) -> str:
     """A result's wording with its codes, addresses and numbers blanked; for what is not text, its type."""
     if not isinstance(result, str):
-        return f"<{type_name(result)}>"
+        return "_" if type_name(result) == "number" else f"<{type_name(result)}>"
     return " ".join("_" if re.search(r"[\d@_/]", token) else token for token in result.split()[:30])

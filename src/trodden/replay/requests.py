@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from trodden.evidence import task_of
 from trodden.procedures.evaluation import Scope
-from trodden.procedures.interpreter import Program, Progress, Status
+from trodden.procedures.interpreter import Intent, Program, Progress, Status
 from trodden.procedures.journal import Journal
 from trodden.procedures.triggers import Firing, Requests
 from trodden.recall import unmet
@@ -28,6 +28,8 @@ class Start(NamedTuple):
 class Run:
     progress: Progress
     calls: list[Call]
+    plan: list[Intent]
+    """The writes that it set out to make, as they stood before the first."""
 
     @property
     def status(self) -> Status:
@@ -53,7 +55,7 @@ class Run:
     def intended(self) -> Counter[CallKey]:
         """The writes that it made and, unless it stopped, those that it was going to make."""
         planned = self.progress.planned if self.status == "calling" else []
-        return Counter(write.key for write in (*self.writes, *planned))
+        return Counter([call.key for call in self.writes] + [intent.key for intent in planned])
 
 
 def request_of(trace: Trace) -> str | None:
@@ -98,15 +100,17 @@ def drive(program: Program, values: Scope, answer: Answer) -> Run:
     """Run a procedure until it ends or an answer cannot be had."""
     reads = {name for name, permit in program.procedure.tools.items() if permit.effect == "read"}
     calls: list[Call] = []
+    plan: list[Intent] = []
     while True:
         progress = program.advance(values, Journal(calls, reads))
+        plan = plan if progress.written else progress.planned
         for intent in progress.calls:
             call = answer(intent.name, intent.arguments)
             if call is None:
-                return Run(progress, calls)
+                return Run(progress, calls, plan)
             calls.append(Call(call.id, intent.name, intent.arguments, 0, call.text, call.flagged))
         if not progress.calls:
-            return Run(progress, calls)
+            return Run(progress, calls, plan)
 
 
 class Recording:

@@ -1,0 +1,63 @@
+"""Where values stand in a tool's result."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from trodden.procedures.expressions import Expr, apply, get
+from trodden.values import Json, Path
+
+_FIELD_NAME = re.compile(r"[^\d@]*\d?")
+_MOST_FIELDS = 40
+
+
+class Listing(NamedTuple):
+    """A collection inside a result."""
+
+    path: Path
+    keyed: bool
+    """It is an object that is keyed by data, such as ids, so its items are its entries."""
+
+    def of(self, result: Expr) -> Expr:
+        return apply("entries", get(result, self.path)) if self.keyed else get(result, self.path)
+
+
+class Place(NamedTuple):
+    listing: Listing | None
+    path: Path
+    """From the item if there is a listing, else from the result."""
+
+
+def is_keyed(value: Json) -> bool:
+    """Whether an object's keys are data rather than the names of fields."""
+    return isinstance(value, dict) and (
+        len(value) > _MOST_FIELDS or not all(_FIELD_NAME.fullmatch(key) for key in value)
+    )
+
+
+def items_of(value: Json) -> list[Json] | None:
+    if isinstance(value, list):
+        return value
+    return [{"key": key, "value": inner} for key, inner in value.items()] if is_keyed(value) else None
+
+
+def fields_of(value: Json, path: Path = ()) -> Iterator[tuple[Path, Json]]:
+    """The value and every field under it. Collections are not entered."""
+    yield path, value
+    if isinstance(value, dict) and not is_keyed(value):
+        for key, inner in value.items():
+            yield from fields_of(inner, (*path, key))
+
+
+def places(result: Json) -> Iterator[tuple[Place, int, Json]]:
+    """Every value in a result down to the items of its collections, with the item's position or -1."""
+    for path, value in fields_of(result):
+        yield Place(None, path), -1, value
+        for position, item in enumerate(items_of(value) or ()):
+            listing = Listing(path, isinstance(value, dict))
+            for inner_path, inner in fields_of(item):
+                yield Place(listing, inner_path), position, inner
+
+
+def is_scalar(value: Json) -> bool:
+    return type(value) in (str, int, float)

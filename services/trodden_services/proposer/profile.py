@@ -1,0 +1,150 @@
+"""What is usual across an agent's tasks, whatever their outcome.
+
+It tells values that belong to the world, such as a status, from values that belong to one person.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+
+from trodden.catalogue import Catalogue
+from trodden.evidence import Case
+from trodden.policy import Policy
+from trodden.procedures.words import gist, plain_words
+from trodden.trace import Trace
+from trodden.values import Json, canonical
+from trodden_services.casebook import sampling_task
+from trodden_services.proposer.places import Listing, Place, is_scalar, items_of, places
+
+_MOST_STATUSES = 12
+_LABEL = re.compile(r"[^\W\d]+(?:[ -][^\W\d]+){0,3}(?:[ _-]?\d{1,2})?")
+_SMALLEST_PAGE = 3
+
+
+def is_label(value: Json) -> bool:
+    """Whether a value could be one of a closed set, by its look alone."""
+    return (
+        value is None or isinstance(value, bool) or (isinstance(value, str) and bool(_LABEL.fullmatch(value)))
+    )
+
+
+class Profile:
+    def __init__(self, cases: Sequence[Case], catalogue: Catalogue, policy: Policy) -> None:
+        self.traces = [case.trace for case in cases]
+        self.catalogue, self.reads, self.policy = catalogue, catalogue.reads, policy
+        self.tasks = {trace.id: sampling_task(trace) for trace in self.traces}
+        self._owners: dict[Hashable, set[str]] = defaultdict(set)
+        self._fields: dict[tuple[str, Place], Counter[Json]] = defaultdict(Counter)
+        self._sizes: dict[tuple[str, Listing], Counter[int]] = defaultdict(Counter)
+        self._arguments: dict[tuple[str, str], dict[Json, set[str]]] = defaultdict(lambda: defaultdict(set))
+        labels: dict[tuple[str, str | None], list[Hashable]] = {}
+        for trace in self.traces:
+            facts: list[Hashable] = [
+                word for said in trace.transcript.said for word in plain_words(said.text)
+            ]
+            for call in trace.transcript.calls:
+                if call.status != "ok":
+                    continue
+                if (call.name, call.text) not in labels:
+                    labels[call.name, call.text] = self._read_result(call.name, call.result)
+                facts += labels[call.name, call.text]
+                for name, value in call.arguments.items():
+                    facts.append((call.name, name, canonical(value)))
+                    if is_scalar(value):
+                        self._arguments[call.name, name][value].add(self.tasks[trace.id])
+            owner = self.owner(trace)
+            for fact in set(facts):
+                if len(owners := self._owners[fact]) < policy.constant_tasks:
+                    owners.add(owner)
+
+    def _read_result(self, tool: str, result: Json) -> list[Hashable]:
+        facts: list[Hashable] = [(tool, gist(result))]
+        for place, _, value in places(result):
+            if (items := items_of(value)) is not None:
+                if place.listing is None:
+                    self._sizes[tool, Listing(place.path, isinstance(value, dict))][len(items)] += 1
+            elif not isinstance(value, dict):
+                seen = self._fields[tool, place]
+                if value in seen or len(seen) <= _MOST_STATUSES:
+                    seen[value] += 1
+                if is_label(value):
+                    facts.append((tool, place, value))
+        return facts
+
+    def owner(self, trace: Trace) -> str:
+        """One person's many tasks do not make a value everybody's."""
+        return trace.subject or self.tasks[trace.id]
+
+    def _shared(self, fact: Hashable) -> bool:
+        return len(self._owners.get(fact, ())) >= self.policy.constant_tasks
+
+    def is_common_word(self, word: str) -> bool:
+        return self._shared(word)
+
+    def is_common_argument(self, tool: str, name: str, value: Json) -> bool:
+        return self._shared((tool, name, canonical(value)))
+
+    def is_common_value(self, tool: str, place: Place, value: Json) -> bool:
+        return is_label(value) and self._shared((tool, place, value))
+
+    def is_common_wording(self, tool: str, wording: str) -> bool:
+        return self._shared((tool, wording))
+
+    def statuses(self, tool: str, place: Place) -> list[Json]:
+        """The values of a field that takes few, each again and again; otherwise none."""
+        seen = self._fields.get((tool, place), Counter())
+        if len(seen) > _MOST_STATUSES or not all(map(is_label, seen)):
+            return []
+        flags = not any(isinstance(value, str) for value in seen)
+        return sorted(seen, key=canonical) if flags or len(seen) == 1 or seen.total() >= 2 * len(seen) else []
+
+    def page(self, tool: str, listing: Listing) -> int | None:
+        """The size at which a list seems to be cut off: the longest seen, and commoner than the next."""
+        sizes = self._sizes.get((tool, listing), Counter())
+        longest = max(sizes, default=0)
+        piled_up = longest >= _SMALLEST_PAGE and sizes[longest] >= max(2, 1.5 * sizes[longest - 1])
+        return longest if piled_up else None
+
+    def arguments(self, tool: str, name: str) -> dict[Json, set[str]]:
+        """Each scalar value that a parameter was given, with its tasks."""
+        return self._arguments.get((tool, name), {})
+
+    @property
+    def parameters(self) -> list[tuple[str, str]]:
+        return sorted(self._arguments)
+
+    def vocabulary(self, tool: str, name: str) -> list[str]:
+        """The words that a parameter takes, if they are a closed set; otherwise none."""
+        known = self.catalogue.tools.get(tool)
+        schema = known.schema.get("properties", {}).get(name) if known else None
+        if isinstance(schema, dict) and schema.get("enum"):
+            return [option for option in schema["enum"] if isinstance(option, str)]
+        uses = {value: len(tasks) for value, tasks in self.arguments(tool, name).items() if is_label(value)}
+        common = [value for value in uses if self.is_common_argument(tool, name, value)]
+        closed = len(common) <= _MOST_STATUSES and sum(map(uses.__getitem__, common)) >= 0.8 * sum(
+            uses.values()
+        )
+        return sorted(common) if closed else []
+
+    @cached_property
+    def value_words(self) -> frozenset[str]:
+        """Words, such as names, that are often a whole argument when the user says them."""
+        said, used = Counter[str](), Counter[str]()
+        by_task = defaultdict(list)
+        for trace in self.traces:
+            by_task[self.tasks[trace.id]].append(trace.transcript)
+        labels = {
+            word.lower()
+            for key in self._arguments
+            if key[0] not in self.reads
+            for word in self.vocabulary(*key)
+        }
+        for transcripts in by_task.values():
+            words = {
+                word for t in transcripts for utterance in t.said for word in plain_words(utterance.text)
+            }
+            given = [value for t in transcripts for call in t.calls for value in call.arguments.values()]
+            said.update(words)
+            used.update(words & {value.lower() for value in given if isinstance(value, str)})
+        return frozenset(word for word in used if used[word] >= 0.5 * said[word]) - labels

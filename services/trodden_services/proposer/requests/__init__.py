@@ -1,0 +1,1 @@
+"""Learns whole requests: procedures that may write."""

@@ -1,0 +1,266 @@
+"""Explains each argument of a call by where it came from."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import permutations
+from typing import NamedTuple
+
+from trodden.procedures.expressions import IT, Const, Each, Expr, Record, Ref, apply, get, names
+from trodden.procedures.functions import FUNCTIONS, as_text
+from trodden.trace import Call
+from trodden.values import Json, type_name
+from trodden_services.proposer.places import Listing, Place, fields_of, is_scalar, places
+from trodden_services.proposer.places import items_of as listed
+from trodden_services.proposer.profile import Profile, is_label
+from trodden_services.proposer.requests.givens import FIXED, Request
+from trodden_services.proposer.requests.moments import as_moment, explain_moment
+from trodden_services.proposer.requests.wordings import Wordings
+from trodden_services.proposer.spelling import occurrences
+
+_CASES = ("lower", "title", "upper")
+_MOST_OPERANDS = 16
+_SHORTEST_PART = 3
+
+
+class Pick(NamedTuple):
+    """A call's use of one item of a list."""
+
+    over: Expr
+    tool: str
+    listing: Listing | None
+    """None where the list is in the request."""
+    items: list[Json]
+    fitting: list[Json]
+    """The items that it could have been."""
+
+
+Picks = dict[str, Pick]
+"""By the name that stands for the item."""
+
+
+class Meaning(NamedTuple):
+    ways: list[Expr]
+    """Expressions that give the value from the same sources, likeliest first."""
+    picks: Picks
+
+
+@dataclass
+class Source:
+    """An earlier call whose own arguments are explained."""
+
+    name: str
+    call: Call
+    picks: Picks = field(default_factory=dict)
+
+    @cached_property
+    def places(self) -> list[tuple[Place, int, Json]]:
+        return list(places(self.call.result))
+
+    def meaning(self, found: list[tuple[Place, int]]) -> Meaning:
+        """For a value that stands at these places. A plain field is preferred to an item's."""
+        if plain := [get(Ref(self.name), place.path) for place, _ in found if place.listing is None]:
+            return Meaning(plain, self.picks)
+        listing = found[0][0].listing
+        assert listing is not None
+        items = listed(dict(fields_of(self.call.result))[listing.path]) or []
+        item = f"{self.name}#{'.'.join(listing.path)}"
+        paths = dict.fromkeys(place.path for place, _ in found if place.listing == listing)
+        fitting = [items[position] for place, position in found if place.listing == listing]
+        pick = Pick(listing.of(Ref(self.name)), self.call.name, listing, items, fitting)
+        return Meaning([get(Ref(item), path) for path in paths], self.picks | {item: pick})
+
+
+def joined(*every: Picks) -> Picks | None:
+    """The picks of one call, whose arguments must all mean the same item of each list."""
+    merged: Picks = {}
+    for picks in every:
+        for name, pick in picks.items():
+            fitting = [item for item in pick.fitting if item in merged.get(name, pick).fitting]
+            if not fitting:
+                return None
+            merged[name] = pick._replace(fitting=fitting)
+    return merged
+
+
+def _equal(one: Json, other: Json) -> bool:
+    return bool(one == other) and type_name(one) == type_name(other)
+
+
+class Explainer:
+    def __init__(self, request: Request, profile: Profile, wordings: Wordings) -> None:
+        self.request, self._profile, self._wordings = request, profile, wordings
+        self.sources: list[Source] = []
+
+    def explain(self, tool: str, name: str, value: Json) -> Meaning | None:
+        writing = tool not in self._profile.reads
+        worded = self._worded(tool, name, value)
+        for meanings in (
+            self._listed(value),
+            worded if writing else (),
+            self._said(value, writing),
+            self._found(value) if not _is_trivial(value) else (),
+            self._shifted(value, writing),
+            worded,
+            self._composite(tool, name, value),
+            self._customary(tool, name, value, writing),
+            self._found(value),
+            self._computed(value),
+            self._assembled(value),
+        ):
+            for meaning in meanings:
+                first = set(names(meaning.ways[0]))
+                return meaning._replace(ways=[way for way in meaning.ways if set(names(way)) == first])
+        return Meaning([self.request.give(FIXED, value, [], (tool, name))], {}) if writing else None
+
+    def _listed(self, value: Json) -> Iterator[Meaning]:
+        for ref, codes in self.request.scanned("codes"):
+            if value == codes:
+                yield Meaning([ref], {})
+            elif value in codes:
+                yield Meaning([Ref(f"{ref.name}#")], {f"{ref.name}#": Pick(ref, "", None, codes, [value])})
+
+    def _worded(self, tool: str, name: str, value: Json) -> Iterator[Meaning]:
+        wordings = self._wordings.of(tool, name)
+        for wording in sorted((w for w in wordings if wordings[w] == value), key=len, reverse=True):
+            if spans := list(occurrences(wording, self.request.text)):
+                yield Meaning([self.request.give("choice", value, spans, (tool, name))], {})
+
+    def _said(self, value: Json, writing: bool) -> Iterator[Meaning]:
+        if not is_scalar(value):
+            return
+        if as_moment(value):
+            ways = explain_moment(value, self.request, [], loosely=False)
+            if ways and (not writing or names(ways[0]) != ["now"] or not any(self._found(value))):
+                yield Meaning(ways, {})
+            return
+        for ref, number in self.request.scanned("duration", "number"):
+            if value == number:
+                yield Meaning([ref], {})
+            elif value == as_text(number) and self.request.givens[ref.name].kind == "duration":
+                yield Meaning([apply("text", ref)], {})
+        if not isinstance(value, str):
+            return
+        for text in dict.fromkeys((value, re.sub(r"^[^\w\s]+", "", value))):
+            if found := self.request.text_like(text):
+                ref, spelled = found
+                ways = [ref] * (spelled == text) + [
+                    apply(f, ref) for f in _CASES if FUNCTIONS[f].run(spelled) == text
+                ]
+                prefix = value[: len(value) - len(text)]
+                if ways:
+                    yield Meaning([apply("text", Const(prefix), way) for way in ways] if prefix else ways, {})
+
+    def _found(self, value: Json) -> Iterator[Meaning]:
+        """From the latest result that holds it, leaving out results that only echo their own arguments."""
+        for source in reversed(self.sources):
+            if value not in source.call.arguments.values():
+                if found := [(place, at) for place, at, there in source.places if _equal(there, value)]:
+                    yield source.meaning(found)
+                elif isinstance(value, list) and value:
+                    yield from _plucked(source, value)
+
+    def _shifted(self, value: Json, writing: bool) -> Iterator[Meaning]:
+        if not as_moment(value):
+            return
+        for source in reversed(self.sources):
+            for place, position, there in source.places:
+                if when := as_moment(there):
+                    known = source.meaning([(place, position)])
+                    ways = explain_moment(value, self.request, [(known.ways[0], when)], loosely=False)
+                    if ways:
+                        yield Meaning(ways, known.picks)
+        if writing and (ways := explain_moment(value, self.request, [], loosely=True)):
+            yield Meaning(ways, {})
+
+    def _composite(self, tool: str, name: str, value: Json) -> Iterator[Meaning]:
+        if isinstance(value, list | dict) and value:
+            keys = list(value) if isinstance(value, dict) else list(range(len(value)))
+            parts = [self.explain(tool, f"{name}.{key}", value[key]) for key in keys]
+            known = [part for part in parts if part]
+            if len(known) == len(parts) and (picks := joined(*(part.picks for part in known))) is not None:
+                ways = [part.ways[0] for part in known]
+                whole = (
+                    Record(dict(zip(value, ways, strict=True)))
+                    if isinstance(value, dict)
+                    else apply("list", *ways)
+                )
+                yield Meaning([whole], picks)
+
+    def _customary(self, tool: str, name: str, value: Json, writing: bool) -> Iterator[Meaning]:
+        """A value that the parameter often takes, and that is nobody's in particular."""
+        few = len(self._profile.arguments(tool, name)) <= 3
+        if self._profile.is_common_argument(tool, name, value) and (few or is_label(value) or value == ""):
+            if writing:
+                yield Meaning([self.request.give(FIXED, value, [], (tool, name))], {})
+            elif few or value == "" or value in self._profile.vocabulary(tool, name):
+                yield Meaning([Const(value)], {})
+
+    def _operands(self, wanted: str) -> list[tuple[Meaning, Json]]:
+        return [
+            (source.meaning([(place, position)]), there)
+            for source in reversed(self.sources)
+            for place, position, there in source.places
+            if type_name(there) == wanted
+            and place.listing is None
+            and there not in source.call.arguments.values()
+        ]
+
+    def _computed(self, value: Json) -> Iterator[Meaning]:
+        if type_name(value) != "number":
+            return
+        said = [(Meaning([ref], {}), number) for ref, number in self.request.scanned("number")]
+        for (one, left), (other, right) in permutations(
+            (said + self._operands("number"))[:_MOST_OPERANDS], 2
+        ):
+            for function in ("plus", "minus", "times"):
+                with suppress(ArithmeticError):
+                    if FUNCTIONS[function].run(left, right) == value:
+                        yield Meaning([apply(function, one.ways[0], other.ways[0])], one.picks | other.picks)
+
+    def _assembled(self, value: Json) -> Iterator[Meaning]:
+        """Fixed words around values that are already known."""
+        if not isinstance(value, str):
+            return
+        said = [
+            (Meaning([Ref(name)], {}), given.value)
+            for name, given in self.request.givens.items()
+            if given.spans
+        ]
+        known = [
+            pair
+            for pair in (*said, *self._operands("string"), *self._operands("number"))
+            if is_scalar(pair[1])
+        ]
+        pieces: list[str | Meaning] = [value]
+        for meaning, part in sorted(known, key=lambda pair: -len(as_text(pair[1]))):
+            if len(text := as_text(part)) >= _SHORTEST_PART and not (is_label(part) and text.islower()):
+                pieces = [cut for piece in pieces for cut in _cut(piece, text, meaning)]
+        meanings = [piece for piece in pieces if isinstance(piece, Meaning)]
+        if meanings and (picks := joined(*(meaning.picks for meaning in meanings))) is not None:
+            parts = [Const(piece) if isinstance(piece, str) else piece.ways[0] for piece in pieces if piece]
+            yield Meaning([apply("text", *parts)], picks)
+
+
+def _is_trivial(value: Json) -> bool:
+    """So common that finding it in a result says little."""
+    return isinstance(value, bool) or value in (0, 1, "", [], {})
+
+
+def _cut(piece: str | Meaning, text: str, meaning: Meaning) -> list[str | Meaning]:
+    if isinstance(piece, str):
+        for start, end in occurrences(text, piece):
+            if piece[start:end] == text:
+                return [piece[:start], meaning, *_cut(piece[end:], text, meaning)]
+    return [piece]
+
+
+def _plucked(source: Source, wanted: list[Json]) -> Iterator[Meaning]:
+    columns: dict[Place, list[Json]] = {}
+    for place, _, there in source.places:
+        columns.setdefault(place, []).append(there)
+    for place, column in columns.items():
+        if place.listing and column == wanted:
+            yield Meaning([Each(place.listing.of(Ref(source.name)), get(Ref(IT), place.path))], source.picks)

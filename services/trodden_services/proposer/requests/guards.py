@@ -1,0 +1,267 @@
+"""Preconditions: what held in every supporting task before the first write, sharpened by counter-examples."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import pairwise, permutations
+from typing import NamedTuple
+
+from trodden.procedures.evaluation import Pending, Scope, evaluator
+from trodden.procedures.expressions import NOW, Const, Expr, Ref, apply, names
+from trodden.procedures.functions import Unavailable
+from trodden.procedures.model import Invoke
+from trodden.procedures.words import gist
+from trodden.values import Json, canonical, plain, type_name
+from trodden_services.proposer.places import Place, is_scalar
+from trodden_services.proposer.profile import is_label
+from trodden_services.proposer.requests.assembly import Draft
+from trodden_services.proposer.requests.facts import Facts, Field
+from trodden_services.proposer.requests.moments import as_moment
+from trodden_services.proposer.requests.phrasings import MANY_TASKS
+from trodden_services.proposer.requests.rehearsal import Trial
+
+_MARGIN = 0.1
+_MOST_NUMBERS = 12
+_MOST_EXPLANATIONS = 3
+_IDENTIFIER = re.compile(r"(^|[_\W])(id|ID|number|no|zip|phone)$|[a-z]Id$")
+_EPOCH_SECONDS = 1e9
+
+
+class Guard(NamedTuple):
+    condition: Expr
+    witnesses: frozenset[str] = frozenset()
+    """The tasks that set its bounds."""
+    standing: bool = True
+    """False for one that is used only if it turns a counter-example away."""
+    telling: bool = False
+    """It rules out something that the world is known to hold, so it is worth a read of its own."""
+
+
+def refuses(condition: Expr, scopes: Sequence[Scope]) -> bool:
+    holds = evaluator(condition)
+    for scope in scopes:
+        try:
+            with suppress(Pending):
+                if not holds(scope):
+                    return True
+        except Unavailable:
+            return True
+    return False
+
+
+def rows_of(trials: Sequence[Trial]) -> list[tuple[str, Scope]]:
+    """One row for each round of a loop, or else for each trial."""
+    rows = []
+    for trial in trials:
+        fullest = max(map(len, trial.scopes))
+        rows += [(trial.task, s) for s in {id(s): s for s in trial.scopes if len(s) == fullest}.values()]
+    return rows
+
+
+def learn_guards(draft: Draft, supports: Sequence[Trial], counters: Sequence[Trial]) -> list[Guard]:
+    every = list(_Guesser(draft, supports, counters).guards())
+    turned_away = [
+        {i for i, trial in enumerate(counters) if refuses(g.condition, trial.scopes)} for g in every
+    ]
+    chosen = {
+        i: guard._replace(telling=guard.telling or bool(turned_away[i]))
+        for i, guard in enumerate(every)
+        if guard.standing
+    }
+    left = set(range(len(counters))).difference(*(turned_away[index] for index in chosen))
+    while left and (most := max((left & found for found in turned_away), key=len, default=set())):
+        # Where several guards explain the same refusals, any could be the real rule, so all of them hold.
+        for index in [i for i, found in enumerate(turned_away) if left & found == most][:_MOST_EXPLANATIONS]:
+            witnesses = every[index].witnesses | {counters[min(most)].task}
+            chosen[index] = Guard(every[index].condition, witnesses, telling=True)
+        left -= most
+    kept = {name for guard in chosen.values() if guard.telling for name in names(guard.condition)}
+    return [
+        g for _, g in sorted(chosen.items()) if kept.issuperset(set(names(g.condition)) & set(draft.optional))
+    ]
+
+
+def _firsts(values: Sequence[tuple[str, Json]], key: Callable[[Json], object] = canonical) -> frozenset[str]:
+    """The first task to show each value."""
+    return frozenset({key(value): task for task, value in reversed(values)}.values())
+
+
+def _rounded(number: float, towards: Callable[[float], int]) -> Json:
+    """To three figures, outwards, so that a bound is not one person's amount."""
+    if number == 0:
+        return 0
+    step = 10.0 ** (math.floor(math.log10(abs(number))) - 2)
+    return plain(round(towards(round(number / step, 6)) * step, 10))
+
+
+class _Guesser:
+    def __init__(self, draft: Draft, supports: Sequence[Trial], counters: Sequence[Trial]) -> None:
+        self._draft, self._profile = draft, draft.profile
+        self._facts = Facts(rows_of(supports), [*draft.inputs, *draft.subjects])
+        self._others = Facts(rows_of([trial for trial in counters if trial.scopes]), draft.subjects)
+        self._many = self._facts.tasks >= MANY_TASKS
+        self._chosen_from = {(tool, listing) for tool, listing in draft.subjects.values() if listing}
+        self._fields = [field for field in self._facts.columns if not self._is_passed_over(field)]
+        self._wording = " ".join(
+            p.lower() for phrasing in draft.phrasings for p in phrasing.parts if isinstance(p, str)
+        )
+
+    def _is_passed_over(self, field: Field) -> bool:
+        """The items that were not chosen say nothing about the one that was."""
+        tool, within = self._draft.subjects.get(field.subject, ("", None))
+        return within is None and (tool, field.place.listing) in self._chosen_from
+
+    def guards(self) -> Iterator[Guard]:
+        for subject in self._draft.subjects:
+            if shape := self._facts.shape(subject):
+                kinds = [self._facts.values(f) for f in self._facts.columns if f.subject == subject]
+                witnesses = frozenset().union(*(_firsts(values, type_name) for values in kinds))
+                yield Guard(apply("shaped", Ref(subject), Const(shape)), witnesses, self._many)
+        for field in self._fields:
+            values = self._facts.values(field)
+            yield from self._status(field, values)
+            yield from self._number(field, values)
+            yield from self._age(field, values)
+        yield from self._sizes()
+        yield from self._relations()
+        for field in sorted(self._others.seen - self._facts.seen, key=repr):
+            if field.place.listing is None and field.place.path:
+                yield Guard(apply("lacks", Ref(field.subject), Const(list(field.place.path))), standing=False)
+
+    def _status(self, field: Field, values: list[tuple[str, Json]]) -> Iterator[Guard]:
+        if field.subject not in self._draft.subjects or not values:
+            return
+        tool, within = self._draft.subjects[field.subject]
+        place = Place(within or field.place.listing, field.place.path)
+        known = self._profile.statuses(tool, place) if not (within and field.place.listing) else []
+        seen = {canonical(value): value for _, value in values if is_label(value)}
+        allowed = [seen[key] for key in sorted(seen) if self._profile.is_common_value(tool, place, seen[key])]
+        if known and allowed:
+            named = len(seen) == 1 and isinstance(allowed[0], str) and allowed[0].lower() in self._wording
+            standing = self._many or named or (len(seen) == 1 and self._facts.tasks > 1)
+            test = (
+                apply("equals", field.value, Const(allowed[0]))
+                if len(allowed) == 1
+                else apply("one_of", field.value, Const(allowed))
+            )
+            flag = not any(isinstance(value, str) for value in known)
+            telling = named or (
+                self._many and (len(allowed) < len(known) or (len(seen) == 1 and (flag or bool(place.path))))
+            )
+            yield Guard(field.must(test), _firsts(values), standing, telling)
+        elif place == Place(None, ()) and all(isinstance(value, str) for _, value in values):
+            tasks = defaultdict(set)
+            for task, value in values:
+                tasks[gist(value)].add(task)
+            if all(len(having) >= self._profile.policy.constant_tasks for having in tasks.values()):
+                condition = apply("reads_like", field.value, Const(sorted(tasks)))
+                yield Guard(condition, _firsts(values, gist), self._many, self._many and "_" not in tasks)
+
+    def _is_quantity(self, field: Field, values: list[tuple[str, Json]]) -> bool:
+        numbers = bool(values) and all(
+            type_name(v) == "number" and abs(v) < _EPOCH_SECONDS for _, v in values
+        )
+        return numbers and not _IDENTIFIER.search((field.subject, *field.place.path)[-1])
+
+    def _number(self, field: Field, values: list[tuple[str, Json]]) -> Iterator[Guard]:
+        if self._is_quantity(field, values):
+            yield from self._range(field.value, values, field.must, self._many)
+
+    def _range(
+        self, value: Expr, values: list[tuple[str, Json]], must: Callable[[Expr], Expr], standing: bool
+    ) -> Iterator[Guard]:
+        (lowest, low), (highest, high) = (choose(values, key=lambda pair: pair[1]) for choose in (min, max))
+        if low == high:
+            telling = low == 0 and self._facts.tasks > 1
+            if self._many or low in (0, 1):
+                yield Guard(
+                    must(apply("equals", value, Const(plain(low)))),
+                    frozenset(),
+                    standing or telling,
+                    telling and standing,
+                )
+                return
+        margin = _MARGIN * (high - low)
+        floor = max(low - margin, low / 2) if low >= 0 else low - margin
+        bounds = Const(_rounded(floor, math.floor)), Const(_rounded(high + margin, math.ceil))
+        yield Guard(must(apply("between", value, *bounds)), frozenset({lowest, highest}), standing)
+        yield Guard(
+            must(apply("at_most", value, Const(_rounded(high, math.floor)))), frozenset({highest}), False
+        )
+        yield Guard(
+            must(apply("at_most", Const(_rounded(low, math.ceil)), value)), frozenset({lowest}), False
+        )
+
+    def _age(self, field: Field, values: list[tuple[str, Json]]) -> Iterator[Guard]:
+        """Records age as a matter of course, so age counts only where it explains a refusal."""
+        if not field.place.listing and all(as_moment(value) for _, value in values):
+            age = apply("days_between", field.value, Ref(NOW))
+            with suppress(Pending):
+                ages = [(task, evaluator(age)(scope)) for task, scope in self._facts.rows]
+                yield from (
+                    guard._replace(standing=False) for guard in self._range(age, ages, field.must, False)
+                )
+
+    def _sizes(self) -> Iterator[Guard]:
+        tasks = [task for task, _ in self._facts.rows]
+        for (subject, listing), sizes in self._facts.sizes.items():
+            tool, within = self._draft.subjects.get(subject, ("", None))
+            if tool and (within or (tool, listing) not in self._chosen_from):
+                count = apply("count", listing.of(Ref(subject)))
+                yield from self._range(
+                    count, list(zip(tasks, sizes, strict=True)), lambda test: test, self._many
+                )
+
+    def _relations(self) -> Iterator[Guard]:
+        single = {f: column for f, column in self._facts.single().items() if f in self._fields}
+        scalars = {f: column for f, column in single.items() if all(map(is_scalar, column))}
+        alike = defaultdict(list)
+        for field, column in scalars.items():
+            varied = len(set(column)) >= (2 if isinstance(column[0], str) else 4)
+            if (
+                varied or (self._facts.tasks == 1 and isinstance(column[0], str) and not is_label(column[0]))
+            ) and not self._echoes(field):
+                alike[tuple(column)].append(field)
+        for fields in alike.values():
+            for one, other in pairwise(fields):
+                yield Guard(
+                    apply("equals", one.value, other.value),
+                    standing=self._facts.tasks > 1 or not as_moment(scalars[one][0]),
+                    telling=one.subject != other.subject,
+                )
+            for field, lists in single.items():
+                if all(
+                    isinstance(items, list) and v in items
+                    for v, items in zip(scalars[fields[0]], lists, strict=True)
+                ):
+                    yield Guard(
+                        apply("one_of", fields[0].value, field.value),
+                        telling=field.subject != fields[0].subject,
+                    )
+        numbers = [f for f in scalars if self._is_quantity(f, self._facts.values(f))][:_MOST_NUMBERS]
+        for one, other in permutations(numbers, 2):
+            smaller, larger = scalars[one], scalars[other]
+            if (
+                smaller != larger
+                and max(smaller) > min(larger)
+                and all(a <= b for a, b in zip(smaller, larger, strict=True))
+            ):
+                asked = one.subject in self._draft.inputs or other.subject in self._draft.inputs
+                yield Guard(
+                    apply("at_most", one.value, other.value), standing=self._many and asked, telling=asked
+                )
+
+    def _echoes(self, field: Field) -> bool:
+        """A result that repeats what it was asked for confirms nothing about any other."""
+        for step in self._draft.steps:
+            if isinstance(step, Invoke) and step.name == field.subject:
+                column = self._facts.columns[field]
+                for argument in map(evaluator, step.arguments.values()):
+                    if all(
+                        [argument(scope)] == cell
+                        for (_, scope), cell in zip(self._facts.rows, column, strict=True)
+                    ):
+                        return True
+        return False

@@ -1,0 +1,184 @@
+"""Chooses the whole-request procedures worth proposing, and refines those that met a counter-example."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from trodden.events import StateChanged
+from trodden.procedures.checker import check
+from trodden.procedures.expressions import Apply, Const, nodes
+from trodden.procedures.model import Invoke, Let, Phrasing, Procedure, expressions, flatten
+from trodden.procedures.words import words
+from trodden.replay.requests import request_of
+from trodden_services.proposer.candidates import Candidate, shared_scopes
+from trodden_services.proposer.profile import Profile
+from trodden_services.proposer.requests.assembly import Draft, draft_of
+from trodden_services.proposer.requests.guards import Guard, learn_guards, refuses
+from trodden_services.proposer.requests.phrasings import MANY_TASKS, is_risky, template, wording_of
+from trodden_services.proposer.requests.pooling import Member, Pool, member_of, pools
+from trodden_services.proposer.requests.postconditions import learn_postconditions
+from trodden_services.proposer.requests.rehearsal import Rehearsal, Trial
+from trodden_services.proposer.requests.routes import Node, Route, routes_of
+from trodden_services.proposer.requests.wordings import Wordings
+
+_HABITS = (0.5, 0.05)
+"""Reads that most tasks made are tried as guards first; rarer ones if counter-examples are left."""
+_MOST_REFUTATIONS = 3
+_CLEARLY_MORE = 0.1
+
+
+class _Fit(NamedTuple):
+    draft: Draft
+    guards: list[Guard]
+    supports: list[Trial]
+    unfit: set[str]
+    """The wordings that it cannot serve."""
+
+
+def _wordings(procedure: Procedure) -> set[str]:
+    return {wording_of(trigger.parts) for trigger in procedure.triggers if isinstance(trigger, Phrasing)}
+
+
+def _actions(procedure: Procedure) -> list[Invoke | Let]:
+    return [step for step in flatten(procedure.steps) if isinstance(step, Invoke | Let)]
+
+
+class RequestInduction:
+    def __init__(self, agent: str, profile: Profile) -> None:
+        self._agent, self._profile = agent, profile
+        self._wordings, self._rehearsal = Wordings(profile), Rehearsal(profile)
+        grouped: dict[str, dict[str, list[Route]]] = defaultdict(lambda: defaultdict(list))
+        for trace in profile.traces:
+            if trace.success and (request := request_of(trace)) is not None:
+                for route in routes_of(trace, request, profile, self._wordings):
+                    grouped[route.key][wording_of(template(route))].append(route)
+        least = 1 if profile.policy.lab else profile.policy.constant_tasks
+        kinds = [
+            [
+                member_of(wording, routes, profile)
+                for wording, routes in by_wording.items()
+                if self._is_shared(routes, least)
+            ]
+            for by_wording in grouped.values()
+        ]
+        self._kinds = sorted(filter(None, kinds), key=_rank)
+
+    def _is_shared(self, routes: list[Route], least: int) -> bool:
+        """Words that only a few people have used may be their own."""
+        return len({self._profile.owner(route.trace) for route in routes}) >= least
+
+    def candidates(self, live: Sequence[Procedure], refuted: Sequence[StateChanged]) -> Iterator[Candidate]:
+        """Those that add clearly to the `live` writers. Each request is left to the first that can serve it."""
+        strikes = Counter(wording for event in refuted for wording in self._felled_by(event))
+        taken = {wording for wording, count in strikes.items() if count >= _MOST_REFUTATIONS}
+        served: set[str] = set()
+        already = {
+            t.task for procedure in live for t in self._rehearsal.trials(procedure) if t.finding == "right"
+        }
+        for members in self._kinds:
+            open_members = [m for m in members if m.wording not in taken and not _mostly_in(m, served)]
+            for pool in pools(open_members):
+                if (fit := self._fit(pool, refuted)) and (candidate := self._finish(fit)):
+                    procedure = candidate.procedure
+                    taken |= {member.wording for member in fit.draft.members}
+                    served |= {trial.trace.id for trial in fit.supports}
+                    right = {t.task for t in self._rehearsal.trials(procedure) if t.finding == "right"}
+                    if len(right - already) >= max(1.0, _CLEARLY_MORE * len(right)):
+                        family = [other for other in live if other.family == procedure.family]
+                        outdone = [other.id for other in family if _wordings(other) & _wordings(procedure)]
+                        yield candidate._replace(supersedes=tuple(outdone))
+
+    def _felled_by(self, event: StateChanged) -> set[str]:
+        """The wordings under which a version met its counter-examples."""
+        trials = self._rehearsal.trials(event.procedure)
+        triggers = [event.procedure.triggers[t.trigger] for t in trials if t.task in event.counter_examples]
+        return {wording_of(trigger.parts) for trigger in triggers if isinstance(trigger, Phrasing)}
+
+    def _fit(self, pool: Pool, refuted: Sequence[StateChanged]) -> _Fit | None:
+        """Drop the phrasings that no guard can make safe, until all that are left are."""
+        while pool.members:
+            fits = []
+            for habit in _HABITS:
+                if draft := draft_of(self._agent, pool, self._profile, self._wordings, habit):
+                    fits.append(self._guard(draft, refuted))
+                    if not fits[-1].unfit:
+                        return fits[-1]
+            if not fits:
+                return None
+            unfit = min((fit.unfit for fit in fits), key=len)
+            left = [member for member in pool.members if member.wording not in unfit]
+            pool = next(pools(left), Pool([], {}))
+        return None
+
+    def _guard(self, draft: Draft, refuted: Sequence[StateChanged]) -> _Fit:
+        """Learn guards with every optional read made, then see what is left wrong without the needless ones."""
+        trials = list(self._rehearsal.trials(draft.procedure()))
+        supports = [trial for trial in trials if trial.finding == "right"]
+        counters = [trial for trial in trials if trial.finding in ("wrong", "doubtful")]
+        guards = learn_guards(draft, supports, counters) if supports else []
+        draft.drop_reads_unused_by([guard.condition for guard in guards])
+        bare = draft.procedure()
+        felled = {
+            t
+            for event in refuted
+            if _actions(event.procedure) == _actions(bare)
+            for t in event.counter_examples
+        }
+        trials = list(self._rehearsal.trials(bare))
+        unfit = set()
+        for trigger, member in enumerate(draft.members):
+            own = [trial for trial in trials if trial.trigger == trigger]
+            right = {trial.task for trial in own if trial.finding == "right"}
+            against = [trial for trial in own if trial.finding == "wrong" or trial.task in felled]
+            passed = [t for t in against if not any(refuses(guard.condition, t.scopes) for guard in guards)]
+            checked = any(guard.telling for guard in guards) and bool(against)
+            risky = len(right) < MANY_TASKS and not checked and is_risky(member.routes[0], self._profile)
+            if passed or not right or risky:
+                unfit.add(member.wording)
+        return _Fit(draft, guards, [trial for trial in trials if trial.finding == "right"], unfit)
+
+    def _finish(self, fit: _Fit) -> Candidate | None:
+        draft, policy = fit.draft, self._profile.policy
+        procedure = draft.procedure(
+            [guard.condition for guard in fit.guards],
+            list(learn_postconditions(draft, fit.supports)),
+            shared_scopes(trial.trace for trial in fit.supports),
+        )
+        owners = {self._profile.owner(trial.trace) for trial in fit.supports}
+        if check(procedure, self._profile.catalogue) or (
+            _holds_words(procedure) and len(owners) < policy.constant_tasks
+        ):
+            return None
+        sampled = {self._profile.tasks[trial.trace.id]: trial.task for trial in fit.supports}
+        built_from = {sampled[task] for task in draft.witnesses if task in sampled}
+        built_from.update(
+            *(guard.witnesses for guard in fit.guards if len(sampled) >= MANY_TASKS or guard.telling)
+        )
+        for task in sampled.values():
+            if len(built_from) < (1 if policy.lab else policy.constant_tasks):
+                built_from.add(task)
+        return Candidate(procedure, tuple(sorted(built_from)))
+
+
+def _rank(members: list[Member]) -> tuple[int, int, int, str]:
+    """The route that most tasks took; then the one that accounts for more words; then the shortest."""
+    route = members[0].routes[0]
+    steps = sum(isinstance(part, Node) and part.needed for part in route.parts.values())
+    tasks = {task for member in members for task in member.tasks}
+    return -len(tasks), -sum(len(member.routes) for member in members), steps, route.key
+
+
+def _mostly_in(member: Member, served: set[str]) -> bool:
+    return 2 * sum(route.trace.id in served for route in member.routes) > len(member.routes)
+
+
+def _holds_words(procedure: Procedure) -> bool:
+    """Whether it builds text around fixed words, which are a constant like any other."""
+    return any(
+        isinstance(part, Const) and words(str(part.value))
+        for step in flatten(procedure.steps)
+        for expr in expressions(step)
+        for node in nodes(expr)
+        if isinstance(node, Apply) and node.function == "text"
+        for part in node.arguments
+    )

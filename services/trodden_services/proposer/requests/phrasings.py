@@ -1,0 +1,151 @@
+"""Turns the requests that say one thing in one way into a trigger."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from typing import TypeVar
+
+from trodden.procedures.matching import CLOSING
+from trodden.procedures.model import Phrasing, Slot
+from trodden.procedures.shapes import shapes_of
+from trodden.procedures.words import CONDITIONS, LINKS, TIMES, words
+from trodden.values import Json, canonical
+from trodden_services.proposer.profile import Profile
+from trodden_services.proposer.requests.givens import FIXED, TEXT, Given, fits
+from trodden_services.proposer.requests.routes import Route
+from trodden_services.proposer.requests.wordings import Wordings
+
+MANY_TASKS = 10
+"""With this many, what never varied is unlikely to be an accident."""
+
+_Option = TypeVar("_Option", bound=Hashable)
+_INVARIANT_TASKS = 5
+_ROOMY_PHRASE = 8
+
+
+def givens(route: Route) -> dict[str, Given]:
+    return {name: part for name, part in route.parts.items() if isinstance(part, Given)}
+
+
+def template(route: Route) -> list[str | tuple[str, str, str]]:
+    """The request's fixed words, and for each slot its input, its kind and its text."""
+    text, parts, position = route.request.text, list[str | tuple[str, str, str]](), 0
+    for span, name in sorted((span, name) for name, given in givens(route).items() for span in given.spans):
+        kind = givens(route)[name].kind
+        kind = "quoted" if kind == TEXT and route.request.is_quoted(span) else kind
+        parts += [text[position : span[0]], (name, kind, text[span[0] : span[1]])]
+        position = span[1]
+    parts.append(text[position:].rstrip(CLOSING))
+    return [
+        re.sub(r"\s+", " ", p if i else p.lstrip()) if isinstance(p, str) else p for i, p in enumerate(parts)
+    ]
+
+
+def wording_of(parts: Iterable[str | Slot | tuple[str, str, str]]) -> str:
+    """What two requests share if they are put the same way."""
+    return "".join(part.lower() if isinstance(part, str) else "{}" for part in parts)
+
+
+def most_borne_out(options: Iterable[tuple[str, Iterable[_Option]]]) -> list[_Option]:
+    """Given what each example allows and its task: the options that the most tasks, then examples, allow."""
+    tasks, examples = defaultdict(set), Counter[_Option]()
+    for task, allowed in options:
+        for option in allowed:
+            tasks[option].add(task)
+            examples[option] += 1
+    best = max(((len(tasks[option]), examples[option]) for option in tasks), default=None)
+    return [option for option in tasks if (len(tasks[option]), examples[option]) == best]
+
+
+def is_risky(route: Route, profile: Profile) -> bool:
+    """Whether the fixed words hold a condition or a value, which a few lucky tasks could have got past."""
+    fixed = [word for part in template(route) if isinstance(part, str) for word in words(part)]
+    return any(
+        word in CONDITIONS
+        or word in TIMES - {"next", "last", "may", "now"}
+        or word.removesuffix("'s") in profile.value_words
+        or any(map(str.isdigit, word))
+        for word in fixed
+    )
+
+
+class Phraser:
+    """Makes the phrasings of one procedure. What a slot may hold is pooled over all of them."""
+
+    def __init__(self, routes: Sequence[Route], profile: Profile, wordings: Wordings) -> None:
+        self._profile, self._wordings = profile, wordings
+        self._texts: dict[str, list[str]] = defaultdict(list)
+        self._owners: dict[str, dict[bytes, set[str]]] = defaultdict(lambda: defaultdict(set))
+        self._tasks = len({profile.tasks[route.trace.id] for route in routes})
+        for route in routes:
+            for name, given in givens(route).items():
+                self._owners[name][canonical(given.value)].add(profile.owner(route.trace))
+                self._texts[name] += {TEXT: [given.value], "codes": given.value}.get(given.kind, [])
+
+    def phrasing(self, routes: Sequence[Route]) -> Phrasing | None:
+        """None if it would have to hold a value that too few tasks share."""
+        shapes = [(self._profile.tasks[route.trace.id], [_outline(route)]) for route in routes]
+        route = next(route for route in routes if _outline(route) == most_borne_out(shapes)[0])
+        fixed: dict[str, Json] = {}
+        for name, given in givens(route).items():
+            if given.kind == FIXED:
+                if not self._may_hold(name, given):
+                    return None
+                fixed[name] = given.value
+        parts: list[str | Slot] = []
+        for part in template(route):
+            if not isinstance(part, str) and self._never_varies(part[0], part[1]):
+                fixed[part[0]], part = givens(route)[part[0]].value, part[2]
+            if not isinstance(part, str):
+                parts.append(
+                    self._slot(*part, givens(route)[part[0]], last=template(route)[-2:] == [part, ""])
+                )
+            elif parts and isinstance(parts[-1], str):
+                parts[-1] += part
+            elif part:
+                parts.append(part)
+        slots = [part for part in parts if isinstance(part, Slot)]
+        return (
+            Phrasing(tuple(parts), fixed)
+            if all(slot.shapes for slot in slots if "code" in slot.kind)
+            else None
+        )
+
+    def _may_hold(self, name: str, given: Given) -> bool:
+        owners = self._owners[name]
+        shared = len(owners[canonical(given.value)]) >= self._profile.policy.constant_tasks
+        return given.value in self._profile.vocabulary(*given.parameter) or (shared and len(owners) <= 3)
+
+    def _never_varies(self, name: str, kind: str) -> bool:
+        least = max(_INVARIANT_TASKS, self._profile.policy.constant_tasks)
+        sharers = list(self._owners[name].values())
+        return (
+            kind in (TEXT, "choice", "number", "duration") and len(sharers) == 1 and len(sharers[0]) >= least
+        )
+
+    def _slot(self, name: str, kind: str, text: str, given: Given, last: bool) -> Slot:
+        texts = self._texts[name]
+        if kind == "choice":
+            return Slot(name, kind, choices=self._wordings.of(*given.parameter))
+        if kind == "codes":
+            return Slot(name, kind, shapes_of(texts, exact=False))
+        if kind != TEXT:
+            return Slot(name, kind)
+        worded = [other for other in texts if " " in other or fits(Slot(name, "word"), other)]
+        if text not in worded:
+            return Slot(
+                name, "code", shapes_of([other for other in texts if other not in worded], exact=False)
+            )
+        longest = max(len(other.split()) for other in worded)
+        if longest == 1:
+            return Slot(name, "word")
+        # At the very end, "on" or "for" may as well open a further condition as belong to a title.
+        allowed = {"of"} if last else LINKS
+        links = sorted({word for other in worded for word in words(other)} & allowed)
+        roomy = longest if self._tasks >= MANY_TASKS else max(longest, _ROOMY_PHRASE)
+        return Slot(name, "phrase", longest=roomy, links=tuple(links))
+
+
+def _outline(route: Route) -> Hashable:
+    slots = tuple(part[:2] for part in template(route) if not isinstance(part, str))
+    return slots, tuple(canonical(given.value) for given in givens(route).values() if given.kind == FIXED)
