@@ -7,6 +7,7 @@ from textwrap import indent
 
 from trodden import Memory
 from trodden.errors import TroddenError
+from trodden.events import State
 from trodden.procedures.render import describe
 from trodden.readers.chat import transcript_of
 from trodden.standing import Standing
@@ -38,6 +39,7 @@ class _Story:
         self._library = Library()
         self._visitors = Visitors(self._library)
         self._memory = Memory.open(store, create=True)
+        self._states: dict[str, State] = {}
 
     def tell(self) -> None:
         visitors = self._visitors
@@ -86,8 +88,11 @@ class _Story:
         return in_order(entry.standing for entry in Store(self._store).entries())
 
     def _tabulate(self) -> None:
+        """Only the procedures whose state is news."""
+        changed = [each for each in self._standings() if self._states.get(each.id) != each.state]
+        self._states |= {each.id: each.state for each in changed}
         say()
-        console().print(table_of(self._standings()))
+        console().print(table_of(changed) if changed else "  No procedure changed its state.")
 
     def _show(self, request: Request) -> None:
         say()
@@ -116,7 +121,8 @@ def _replay(visit: Visit) -> None:
                 _line("", note, "yellow")
         for call in transcript.calls:
             if call.turn == turn:
-                text = f"{call.name}({', '.join(map(str, call.arguments.values()))})"
+                arguments = ", ".join(f"{name}={value}" for name, value in sorted(call.arguments.items()))
+                text = f"{call.name}({arguments})"
                 _line("trodden" if call.issued else "agent", text, "green" if call.issued else None)
     for reply in transcript.replies:
         _line("agent", reply.text)
