@@ -50,7 +50,9 @@ class Casebook:
     def cases(self) -> list[Case]:
         """In order of their task's hash."""
         self._trim()
-        return [entry[2] for _, entry in sorted(self._entries.items(), key=lambda item: (item[1][1], item[0]))]
+        return [
+            entry[2] for _, entry in sorted(self._entries.items(), key=lambda item: (item[1][1], item[0]))
+        ]
 
     def _trim(self) -> None:
         """Every shape gives up its repeats of a task first, and the commonest shapes give up the most."""

@@ -23,6 +23,7 @@ _DOUBTFUL_TEXT = re.compile(
     re.IGNORECASE,
 )
 _LONGEST_ERROR_SENTENCE = 300
+_OPENING = 80
 
 
 def call_key(name: str, arguments: dict[str, Json]) -> CallKey:
@@ -34,7 +35,8 @@ def status_of_text(text: str) -> Status:
     """Many tools refuse in a plain sentence, so one that sounds like a refusal is unknown, not ok."""
     if _ERROR_TEXT.match(text):
         return "failed"
-    return "unknown" if len(text) <= _LONGEST_ERROR_SENTENCE and _DOUBTFUL_TEXT.search(text) else "ok"
+    opening = text if len(text) <= _LONGEST_ERROR_SENTENCE else text[:_OPENING]
+    return "unknown" if _DOUBTFUL_TEXT.search(opening) else "ok"
 
 
 class Call(Struct, dict=True):

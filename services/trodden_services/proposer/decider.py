@@ -111,7 +111,7 @@ class Proposer:
         ]
         fresh = agent.studied != (agent.filed, terms)
         if fresh or agent.requests is None:
-            profile = Profile(agent.casebook.cases(), terms.catalogue, terms.policy)
+            profile = Profile(agent.casebook.cases(), terms)
             agent.studied, agent.requests = (agent.filed, terms), RequestInduction(name, profile)
             yield from LookUpInduction(name, profile).candidates([p for p in live if not p.writes])
         if fresh or len(refuted) != agent.felled:

@@ -8,9 +8,8 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from functools import cached_property
 
-from trodden.catalogue import Catalogue
+from trodden.events import Terms
 from trodden.evidence import Case
-from trodden.policy import Policy
 from trodden.procedures.words import gist, plain_words
 from trodden.trace import Trace
 from trodden.values import Json, canonical
@@ -20,6 +19,11 @@ from trodden_services.proposer.places import Listing, Place, is_scalar, items_of
 _MOST_STATUSES = 12
 _LABEL = re.compile(r"[^\W\d]+(?:[ -][^\W\d]+){0,3}(?:[ _-]?\d{1,2})?")
 _SMALLEST_PAGE = 3
+_PERSONAL_FIELD = re.compile(
+    r"((first|middle|last|full|given|family|sur|user|customer)[_ ]?)?name"
+    r"|e?mail|phone|city|street|dob|\w*address\w*",
+    re.IGNORECASE,
+)
 
 
 def is_label(value: Json) -> bool:
@@ -30,9 +34,10 @@ def is_label(value: Json) -> bool:
 
 
 class Profile:
-    def __init__(self, cases: Sequence[Case], catalogue: Catalogue, policy: Policy) -> None:
+    def __init__(self, cases: Sequence[Case], terms: Terms) -> None:
         self.traces = [case.trace for case in cases]
-        self.catalogue, self.reads, self.policy = catalogue, catalogue.reads, policy
+        self.catalogue, self.reads = terms.catalogue, terms.catalogue.reads
+        self.policy, self.sandbox = terms.policy, terms.sandbox
         self.tasks = {trace.id: sampling_task(trace) for trace in self.traces}
         self._owners: dict[Hashable, set[str]] = defaultdict(set)
         self._fields: dict[tuple[str, Place], Counter[Json]] = defaultdict(Counter)
@@ -55,7 +60,7 @@ class Profile:
                         self._arguments[call.name, name][value].add(self.tasks[trace.id])
             owner = self.owner(trace)
             for fact in set(facts):
-                if len(owners := self._owners[fact]) < policy.constant_tasks:
+                if len(owners := self._owners[fact]) < self.policy.constant_tasks:
                     owners.add(owner)
 
     def _read_result(self, tool: str, result: Json) -> list[Hashable]:
@@ -94,7 +99,8 @@ class Profile:
     def statuses(self, tool: str, place: Place) -> list[Json]:
         """The values of a field that takes few, each again and again; otherwise none."""
         seen = self._fields.get((tool, place), Counter())
-        if len(seen) > _MOST_STATUSES or not all(map(is_label, seen)):
+        personal = place.path[-1:] != ("country",) and any(map(_PERSONAL_FIELD.fullmatch, place.path))
+        if personal or len(seen) > _MOST_STATUSES or not all(map(is_label, seen)):
             return []
         flags = not any(isinstance(value, str) for value in seen)
         return sorted(seen, key=canonical) if flags or len(seen) == 1 or seen.total() >= 2 * len(seen) else []

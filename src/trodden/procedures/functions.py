@@ -73,7 +73,7 @@ def as_text(value: Json) -> str:
 
 
 def _shaped(record: dict[str, Json], shape: dict[str, Json]) -> bool:
-    """A shape gives each field a shape of its own, or its types joined by "|". Further fields are harmless."""
+    """A shape gives each field a shape of its own, or its types joined by "|". Others may be there."""
     return all(
         key in record
         and (

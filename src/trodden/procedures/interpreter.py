@@ -104,19 +104,23 @@ class Program:
         runners = [(step, self._step(step)) for step in steps]
 
         def run(walk: _Walk, scope: Scope) -> None:
-            # A stop does not end the walk: the note for the agent lists the writes that were still to come.
             for step, runner in runners:
                 try:
                     runner(walk, scope)
+                    continue
                 except Pending:
                     walk.waiting = True
                     if isinstance(step, ForEach | Branch) or self._is_write(step):
                         walk.plan_is_whole, walk.writes_before = False, self._after_skipping(step, walk)
+                    continue
                 except Unavailable as cause:
                     status: Status = "broken" if isinstance(step, Ensure) else "abstained"
                     walk.stop = walk.stop or _Stop(status, f"{cause}, in: {wording(step)}")
                 except _Stop as stop:
                     walk.stop = walk.stop or stop
+                # A writer walks on, because the note for the agent lists the writes that were still to come.
+                if not self.procedure.writes:
+                    return
 
         return run
 

@@ -1,13 +1,13 @@
 """Small readable conditions under which a look-up is worth making."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from trodden.procedures.expressions import CALLED, IT, SAID, Const, Expr, Ref, apply, get
 from trodden.procedures.model import RESULT, AfterResult
 from trodden.procedures.shapes import searcher, shapes_of
 from trodden.procedures.words import mentions
-from trodden.values import Json, Path
+from trodden.values import Json
 from trodden_services.proposer.lookups.occasions import Occasion
 from trodden_services.proposer.lookups.plans import Plan
 from trodden_services.proposer.places import Place, fields_of
@@ -41,7 +41,7 @@ class Table:
         self._source = plan.trigger.tool if isinstance(plan.trigger, AfterResult) else ""
         self.occasions = occasions
         self._statuses: dict[Place, list[Json]] = {}
-        rows: dict[Hashable, list[int]] = defaultdict(list)
+        rows: dict[tuple[Json, ...], list[int]] = defaultdict(list)
         for row, occasion in enumerate(occasions):
             for fact in self._facts(occasion):
                 rows[fact].append(row)
@@ -124,8 +124,7 @@ def _holds(shapes: tuple[str, ...], text: str) -> bool:
     return searcher(shapes)(text) is not None
 
 
-def _condition(fact: Json, plan: Plan) -> Expr:
-    path: Path
+def _condition(fact: tuple[Json, ...], plan: Plan) -> Expr:
     match fact:
         case ("called", tool):
             return apply("one_of", Const(tool), Ref(CALLED))

@@ -23,7 +23,7 @@ _NEARLY = 0.95
 """A version built from fewer tasks is preferred while it is worth this share of the best."""
 _CLEARLY_MORE = 0.1
 _WASTE_COSTS = (1.0, 2.0)
-"""What a wasted read costs beside a useful one. The dearer price is for plans that need it to pass the gate."""
+"""What a wasted read costs beside a useful one. The dearer is for plans that fail the gate otherwise."""
 
 _Reads = dict[Hashable, bool]
 """Reads that a look-up would issue, and whether each was useful."""
@@ -90,9 +90,9 @@ class LookUpInduction:
                 yield [option for sample in _samples(tasks) for option in self._fit(plan, table, sample)]
         for way, examples in mentioned_ways(profile).items():
             fitted = [
-                (plan, sample)
+                (finder, sample)
                 for sample in _samples(sorted({example.task for example in examples}))
-                if (plan := mention_plan(way, [e for e in examples if e.task in sample], profile))
+                if (finder := mention_plan(way, [e for e in examples if e.task in sample], profile))
             ]
             every = occasions([plan for plan, _ in fitted], profile, self._hindsight)
             yield [

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import permutations
 from typing import NamedTuple
 
-from trodden.procedures.expressions import IT, Const, Each, Expr, Record, Ref, apply, get, names
+from trodden.procedures.expressions import IT, NOW, Const, Each, Expr, Record, Ref, apply, get, names
 from trodden.procedures.functions import FUNCTIONS, as_text
 from trodden.trace import Call
 from trodden.values import Json, type_name
@@ -133,7 +133,8 @@ class Explainer:
             return
         if as_moment(value):
             ways = explain_moment(value, self.request, [], loosely=False)
-            if ways and (not writing or names(ways[0]) != ["now"] or not any(self._found(value))):
+            as_recorded = any(not meaning.picks for meaning in self._found(value))
+            if ways and not (writing and names(ways[0]) == [NOW] and as_recorded):
                 yield Meaning(ways, {})
             return
         for ref, number in self.request.scanned("duration", "number"):

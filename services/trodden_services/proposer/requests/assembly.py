@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from trodden.procedures.expressions import AMBIENT, Const, Expr, Ref, apply, names, rewrite
+from trodden.procedures.expressions import AMBIENT, Const, Expr, Ref, Where, apply, names, nodes, rewrite
 from trodden.procedures.model import (
     LONGEST_LOOP,
     Ensure,
@@ -57,7 +57,7 @@ class Draft:
         last = [
             step.name for step in steps if isinstance(step, Invoke) and tools[step.tool].effect != "read"
         ][-1:]
-        outputs: dict[str, Expr] = {"result": Ref(name) for name in last}
+        outputs: dict[str, Expr] = {"result": Ref(last[0])} if last else {}
         return Procedure(self.agent, tuple(self.phrasings), self.inputs, steps, tools, outputs, scopes)
 
     def drop_reads_unused_by(self, guards: Sequence[Expr]) -> None:
@@ -127,7 +127,8 @@ def _choose(item: str, choice: Choice, pool: Pool, draft: Draft) -> Iterator[Ste
     if pick.listing:
         draft.subjects[item] = (pick.tool, pick.listing)
         page = draft.profile.page(pick.tool, pick.listing)
-        if page and not (any(telling) and any(rule.pick == "first" for rule in rules)):
+        alone = not any(telling) and not any(isinstance(node, Where) for node in nodes(kept))
+        if page and not alone and not (any(telling) and any(rule.pick == "first" for rule in rules)):
             # A full page may hide more, and only the first item is sure to be on it.
             yield Require(
                 apply("at_most", apply("count", pick.listing.of(Ref(names(choice.over)[0]))), Const(page - 1))

@@ -45,13 +45,15 @@ class Request:
         self.text, self.clock = text, clock
         self.givens: dict[str, Given] = {}
         self._scanned: dict[str, list[Ref]] = {kind: [] for kind in (*_SCANNED, "codes")}
-        taken: list[Span] = []
+        taken: list[tuple[str, Span]] = []
         for kind, scanner in _SCANNERS.items():
             for match in scanner.finditer(text):
-                if not any(overlap(match.span(), span) for span in taken):
+                # The number in "14 days" may be wanted as it is.
+                within = {other for other, span in taken if overlap(match.span(), span)}
+                if not within or (kind, within) == ("number", {"duration"}):
                     with suppress(ValueError, OverflowError):
                         self._scan(kind, KINDS[kind].read(match[0], Slot("", kind), clock), match.span())
-                    taken += [match.span()] if kind in ("date", "duration") else []
+                    taken += [(kind, match.span())] if kind in ("date", "duration") else []
         for match in _CODES.finditer(text):
             if len(shapes_of(codes := re.split(LIST_SEPARATOR, match[0]), exact=False)) == 1:
                 self._scan("codes", codes, match.span())

@@ -2,6 +2,7 @@
 
 import math
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -24,6 +25,7 @@ from trodden_services.proposer.requests.rehearsal import Trial
 
 _MARGIN = 0.1
 _MOST_NUMBERS = 12
+_SURPRISING = 5
 _MOST_EXPLANATIONS = 3
 _IDENTIFIER = re.compile(r"(^|[_\W])(id|ID|number|no|zip|phone)$|[a-z]Id$")
 _EPOCH_SECONDS = 1e9
@@ -37,6 +39,7 @@ class Guard(NamedTuple):
     """False for one that is used only if it turns a counter-example away."""
     telling: bool = False
     """It rules out something that the world is known to hold, so it is worth a read of its own."""
+    is_status: bool = False
 
 
 def refuses(condition: Expr, scopes: Sequence[Scope]) -> bool:
@@ -62,6 +65,9 @@ def rows_of(trials: Sequence[Trial]) -> list[tuple[str, Scope]]:
 
 def learn_guards(draft: Draft, supports: Sequence[Trial], counters: Sequence[Trial]) -> list[Guard]:
     every = list(_Guesser(draft, supports, counters).guards())
+    if len({trial.task for trial in supports}) < MANY_TASKS:
+        # Among a few tasks some number or date will always set a counter-example apart, by accident.
+        every = [guard for guard in every if guard.standing or guard.is_status]
     turned_away = [
         {i for i, trial in enumerate(counters) if refuses(g.condition, trial.scopes)} for g in every
     ]
@@ -96,6 +102,13 @@ def _rounded(number: float, towards: Callable[[float], int]) -> Json:
     return plain(round(towards(round(number / step, 6)) * step, 10))
 
 
+def _is_ordered(smaller: list[float], larger: list[float]) -> bool:
+    """Whether one never passed the other, though it often would have if the two were unrelated."""
+    ranked = sorted(larger)
+    by_chance = sum(bisect_left(ranked, value) for value in smaller) / len(ranked)
+    return by_chance >= _SURPRISING and all(a <= b for a, b in zip(smaller, larger, strict=True))
+
+
 class _Guesser:
     def __init__(self, draft: Draft, supports: Sequence[Trial], counters: Sequence[Trial]) -> None:
         self._draft, self._profile = draft, draft.profile
@@ -103,6 +116,7 @@ class _Guesser:
         self._others = Facts(rows_of([trial for trial in counters if trial.scopes]), draft.subjects)
         self._many = self._facts.tasks >= MANY_TASKS
         self._chosen_from = {(tool, listing) for tool, listing in draft.subjects.values() if listing}
+        self._items = {subject for subject, (_, listing) in draft.subjects.items() if listing}
         self._fields = [field for field in self._facts.columns if not self._is_passed_over(field)]
         self._wording = " ".join(
             p.lower() for phrasing in draft.phrasings for p in phrasing.parts if isinstance(p, str)
@@ -150,7 +164,7 @@ class _Guesser:
             telling = named or (
                 self._many and (len(allowed) < len(known) or (len(seen) == 1 and (flag or bool(place.path))))
             )
-            yield Guard(field.must(test), _firsts(values), standing, telling)
+            yield Guard(field.must(test), _firsts(values), standing, telling, is_status=len(seen) == 1)
         elif place == Place(None, ()) and all(isinstance(value, str) for _, value in values):
             tasks = defaultdict(set)
             for task, value in values:
@@ -185,7 +199,10 @@ class _Guesser:
                 return
         margin = _MARGIN * (high - low)
         floor = max(low - margin, low / 2) if low >= 0 else low - margin
-        bounds = Const(_rounded(floor, math.floor)), Const(_rounded(high + margin, math.ceil))
+        ceiling = high + margin
+        if all(isinstance(number, int) for _, number in values):
+            floor, ceiling = math.ceil(floor), math.floor(ceiling)
+        bounds = Const(_rounded(floor, math.floor)), Const(_rounded(ceiling, math.ceil))
         yield Guard(must(apply("between", value, *bounds)), frozenset({lowest, highest}), standing)
         yield Guard(
             must(apply("at_most", value, Const(_rounded(high, math.floor)))), frozenset({highest}), False
@@ -232,7 +249,7 @@ class _Guesser:
                     telling=one.subject != other.subject,
                 )
             for field, lists in single.items():
-                if all(
+                if fields[0].subject not in self._items and all(
                     isinstance(items, list) and v in items
                     for v, items in zip(scalars[fields[0]], lists, strict=True)
                 ):
@@ -243,11 +260,7 @@ class _Guesser:
         numbers = [f for f in scalars if self._is_quantity(f, self._facts.values(f))][:_MOST_NUMBERS]
         for one, other in permutations(numbers, 2):
             smaller, larger = scalars[one], scalars[other]
-            if (
-                smaller != larger
-                and max(smaller) > min(larger)
-                and all(a <= b for a, b in zip(smaller, larger, strict=True))
-            ):
+            if smaller != larger and _is_ordered(smaller, larger):
                 asked = one.subject in self._draft.inputs or other.subject in self._draft.inputs
                 yield Guard(
                     apply("at_most", one.value, other.value), standing=self._many and asked, telling=asked

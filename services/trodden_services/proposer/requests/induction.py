@@ -33,6 +33,8 @@ class _Fit(NamedTuple):
     supports: list[Trial]
     unfit: set[str]
     """The wordings that it cannot serve."""
+    doubts: int
+    """The counter-examples that its guards let through."""
 
 
 def _wordings(procedure: Procedure) -> set[str]:
@@ -68,7 +70,7 @@ class RequestInduction:
         return len({self._profile.owner(route.trace) for route in routes}) >= least
 
     def candidates(self, live: Sequence[Procedure], refuted: Sequence[StateChanged]) -> Iterator[Candidate]:
-        """Those that add clearly to the `live` writers. Each request is left to the first that can serve it."""
+        """Those that add clearly to the `live` writers. A request goes to the first that can serve it."""
         strikes = Counter(wording for event in refuted for wording in self._felled_by(event))
         taken = {wording for wording, count in strikes.items() if count >= _MOST_REFUTATIONS}
         served: set[str] = set()
@@ -101,17 +103,19 @@ class RequestInduction:
             for habit in _HABITS:
                 if draft := draft_of(self._agent, pool, self._profile, self._wordings, habit):
                     fits.append(self._guard(draft, refuted))
-                    if not fits[-1].unfit:
+                    if not fits[-1].unfit and not fits[-1].doubts:
                         return fits[-1]
             if not fits:
                 return None
-            unfit = min((fit.unfit for fit in fits), key=len)
-            left = [member for member in pool.members if member.wording not in unfit]
+            best = min(fits, key=lambda fit: (len(fit.unfit), fit.doubts))
+            if not best.unfit:
+                return best
+            left = [member for member in pool.members if member.wording not in best.unfit]
             pool = next(pools(left), Pool([], {}))
         return None
 
     def _guard(self, draft: Draft, refuted: Sequence[StateChanged]) -> _Fit:
-        """Learn guards with every optional read made, then see what is left wrong without the needless ones."""
+        """Learn guards with every optional read made, then try it again without the needless ones."""
         trials = list(self._rehearsal.trials(draft.procedure()))
         supports = [trial for trial in trials if trial.finding == "right"]
         counters = [trial for trial in trials if trial.finding in ("wrong", "doubtful")]
@@ -131,11 +135,15 @@ class RequestInduction:
             right = {trial.task for trial in own if trial.finding == "right"}
             against = [trial for trial in own if trial.finding == "wrong" or trial.task in felled]
             passed = [t for t in against if not any(refuses(guard.condition, t.scopes) for guard in guards)]
-            checked = any(guard.telling for guard in guards) and bool(against)
+            # Other writes can come to the same state, which only a sandbox can tell.
+            fatal = [trial for trial in passed if trial.task in felled or not self._profile.sandbox]
+            checked = any(guard.telling for guard in guards) and bool(against) and not passed
             risky = len(right) < MANY_TASKS and not checked and is_risky(member.routes[0], self._profile)
-            if passed or not right or risky:
+            if fatal or not right or risky:
                 unfit.add(member.wording)
-        return _Fit(draft, guards, [trial for trial in trials if trial.finding == "right"], unfit)
+        doubted = [trial for trial in trials if trial.finding in ("wrong", "doubtful")]
+        doubts = sum(not any(refuses(guard.condition, trial.scopes) for guard in guards) for trial in doubted)
+        return _Fit(draft, guards, [trial for trial in trials if trial.finding == "right"], unfit, doubts)
 
     def _finish(self, fit: _Fit) -> Candidate | None:
         draft, policy = fit.draft, self._profile.policy

@@ -51,13 +51,13 @@ def _ensured(write: Invoke, facts: Facts, profile: Profile) -> Iterator[Expr]:
             if all(_echoes(v, s[""].get(p)) for v, (_, s) in zip(column, facts.rows, strict=True))
         ]
         steady = all(is_label(value) and value == column[0] for value in column)
+        sure = facts.tasks >= MANY_TASKS or len(profile.statuses(write.tool, field.place)) == 1
         if echoed and (facts.tasks >= MANY_TASKS or field.place.path[-1:] == (echoed[0],)):
             found = True
             yield apply("equals", field.value, write.arguments[echoed[0]])
-        elif steady and profile.is_common_value(write.tool, field.place, column[0]):
-            if facts.tasks >= MANY_TASKS or len(profile.statuses(write.tool, field.place)) == 1:
-                found = True
-                yield apply("equals", field.value, Const(column[0]))
+        elif steady and sure and profile.is_common_value(write.tool, field.place, column[0]):
+            found = True
+            yield apply("equals", field.value, Const(column[0]))
     if not found:
         shape = facts.shape(write.name) if facts.tasks >= MANY_TASKS else {}
         yield apply("shaped", answer, Const(shape)) if shape else apply("is_a", answer, Const(["object"]))

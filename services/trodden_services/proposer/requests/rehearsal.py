@@ -102,4 +102,6 @@ def _finding(
         return "doubtful" if success and not theirs else "nothing"
     if success == (run.intended == theirs):
         return "right" if success else "nothing"
+    if theirs and success and not exact:
+        return "nothing"
     return "wrong" if exact else "doubtful"

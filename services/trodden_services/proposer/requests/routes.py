@@ -17,6 +17,13 @@ from trodden_services.proposer.requests.wordings import Wordings
 
 _MOST_CALLS = 200
 _LONGEST_NAME = 60
+_NAMED_BY_KIND = {
+    "date": "day",
+    "coming_day": "day",
+    "past_day": "day",
+    "time": "time",
+    "duration": "minutes",
+}
 
 
 @dataclass
@@ -84,11 +91,10 @@ def routes_of(trace: Trace, text: str, profile: Profile, wordings: Wordings) -> 
     last = max(index for index, call in enumerate(calls) if call is writes[-1])
     for call in calls[: last + 1]:
         writing = any(call is write for write in writes)
-        if (writing or (call.name in profile.reads and call.status != "failed")) and not reading.add(
-            call, writing
-        ):
-            if writing:
-                return
+        if writing and not reading.add(call, writing=True):
+            return
+        if call.name in profile.reads and call.status != "failed":
+            reading.add(call, writing=False)
     lean, thorough = reading.route(thorough=False), reading.route(thorough=True)
     if lean:
         yield lean
@@ -186,6 +192,8 @@ class _Build:
             for used in names(self._choices[name].over):
                 self.take(used, f"{hint}s", needed)
             hint = "item"
+        else:
+            hint = _NAMED_BY_KIND.get(self._request.givens[name].kind, hint)
         if name not in self.names:
             stem = re.sub(r"\W+", "_", hint)
             spellings = (stem if count == 1 else f"{stem}_{count}" for count in range(1, len(self.names) + 3))
