@@ -44,7 +44,6 @@ class Casebook:
         """Says how many cases it dropped."""
         oldest, before = now - RETENTION_SECONDS, len(self._entries)
         self._entries = {key: entry for key, entry in self._entries.items() if entry[2].arrived > oldest}
-        return len(self._entries) < before
         return before - len(self._entries)
 
     def cases(self) -> list[Case]:

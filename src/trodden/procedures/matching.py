@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
+from functools import lru_cache
 
 from trodden.procedures.model import Finder, Phrasing, Slot
 from trodden.procedures.shapes import AFTER, BEFORE
@@ -19,6 +20,7 @@ START = "^"
 ANYWHERE = "*"
 
 _CUE_REACH = 40
+_MESSAGES_REMEMBERED = 64
 _ALIKE = {"'": "['‘’]", '"': '["“”]'}
 _STRAIGHT = str.maketrans("‘’“”", "''\"\"")
 
@@ -66,6 +68,8 @@ class FinderMatcher:
         # A lookahead, so that a false start such as "Hi Ana" does not use up the start of "Ana Ruiz".
         self._matches = re.compile(f"{BEFORE}(?={self._parts.pattern}{AFTER})").finditer
         self._ranks = {cue: rank for rank, cue in enumerate(finder.cues)}
+        self.find = lru_cache(maxsize=_MESSAGES_REMEMBERED)(self._find)
+        """Every turn that follows a message asks about it again."""
 
     def candidates(self, message: str, now: datetime | None) -> Iterator[tuple[int, dict[str, Json]]]:
         """Every place where the parts fit, whatever comes before it."""
@@ -73,7 +77,7 @@ class FinderMatcher:
             if (values := self._parts.read(match, now)) is not None:
                 yield match.start(), values
 
-    def find(self, message: str, now: datetime | None) -> list[dict[str, Json]]:
+    def _find(self, message: str, now: datetime | None) -> list[dict[str, Json]]:
         """The values in a message. With cues, only those after the best cue that it has."""
         found = list(self.candidates(message, now))
         if not self._ranks:

@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
-from datetime import datetime
+from datetime import datetime, time
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -127,7 +127,7 @@ class LookUps:
         if new < heard:
             earlier = calls[: bisect_left(calls, since, hi=end, key=_turn)]
             scope = ambient | {CALLED: _names(earlier)}
-            yield from self._mentioned(recent, heard - new, scope, now)
+            yield from self._mentioned(recent, heard - new, scope, now and datetime.combine(now, time.min))
             if self._on_reply:
                 scope = scope | {SAID: "\n".join(recent[new - heard :])}
                 for call in earlier[-_MOST_RESULTS_KEPT:]:

@@ -42,6 +42,7 @@ def words(text: str) -> list[str]:
     return WORD.findall(text.lower())
 
 
+@lru_cache(maxsize=4096)
 def is_function_word(word: str) -> bool:
     """`word` is in lower case. Contractions count."""
     stem, _, ending = word.replace("’", "'").partition("'")

@@ -1,7 +1,8 @@
 """Small readable conditions under which a look-up is worth making."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 
 from trodden.procedures.expressions import CALLED, IT, SAID, Const, Expr, Ref, apply, get
 from trodden.procedures.model import RESULT, AfterResult
@@ -20,24 +21,28 @@ _SIZES = (1, 2, 3, 5, 8)
 _LONGEST_NAME = 60
 
 
-def code_shapes(profile: Profile) -> list[tuple[str, ...]]:
-    """The shapes of the codes that reads are given."""
+CodeSpotter = Callable[[str], list[tuple[str, ...]]]
+
+
+def code_spotter(profile: Profile) -> CodeSpotter:
+    """Says which of the kinds of code that reads are given stand in a text, by their shapes."""
     found = []
     for tool, name in profile.parameters:
         values = [value.lstrip("#") for value in profile.arguments(tool, name) if isinstance(value, str)]
         codes = [value for value in values if " " not in value and (not is_label(value) or value.isupper())]
         if tool in profile.reads and len(codes) >= max(profile.policy.constant_tasks, 0.8 * len(values)):
             found.append(shapes_of(codes, exact=True))
-    return sorted({shapes for shapes in found if 0 < len(shapes) <= 3})
+    kinds = sorted({shapes for shapes in found if 0 < len(shapes) <= 3})
+    return cache(lambda text: [shapes for shapes in kinds if searcher(shapes)(text)])
 
 
 class Table:
     """Which conditions held on which occasions. A set of occasions is an integer with one bit for each."""
 
     def __init__(
-        self, plan: Plan, occasions: Sequence[Occasion], profile: Profile, shapes: list[tuple[str, ...]]
+        self, plan: Plan, occasions: Sequence[Occasion], profile: Profile, held: CodeSpotter
     ) -> None:
-        self._plan, self._profile, self._shapes = plan, profile, shapes
+        self._plan, self._profile, self._held = plan, profile, held
         self._source = plan.trigger.tool if isinstance(plan.trigger, AfterResult) else ""
         self.occasions = occasions
         self._statuses: dict[Place, list[Json]] = {}
@@ -49,8 +54,8 @@ class Table:
         self.everything = (1 << len(occasions)) - 1
         self._holds: list[tuple[Expr, int]] = []
         for fact in sorted(rows, key=repr):
-            held, condition = self.rows(rows[fact]), _condition(fact, plan)
-            self._holds += [(condition, held), (apply("not", condition), self.everything & ~held)]
+            true, condition = self.rows(rows[fact]), _condition(fact, plan)
+            self._holds += [(condition, true), (apply("not", condition), self.everything & ~true)]
 
     def rows(self, indexes: Sequence[int]) -> int:
         bits = bytearray(len(self.occasions) // 8 + 1)
@@ -64,13 +69,11 @@ class Table:
     def _facts(self, occasion: Occasion) -> Iterator[tuple[Json, ...]]:
         scope = occasion.scope
         yield from (("called", tool) for tool in scope[CALLED])
-        yield from (("holds", SAID, shapes) for shapes in self._shapes if _holds(shapes, scope[SAID]))
+        yield from (("holds", SAID, shapes) for shapes in self._held(scope[SAID]))
         if not self._source:
             for name, kind in self._plan.inputs.items():
                 if kind == "string":
-                    yield from (
-                        ("holds", name, shapes) for shapes in self._shapes if _holds(shapes, scope[name])
-                    )
+                    yield from (("holds", name, shapes) for shapes in self._held(scope[name]))
             return
         listing = self._plan.listing
         for root, within in [(RESULT, None), *([(IT, listing)] if listing else [])]:
@@ -118,10 +121,6 @@ class Table:
             chosen.append(condition)
             rows &= held
         return chosen, rows
-
-
-def _holds(shapes: tuple[str, ...], text: str) -> bool:
-    return searcher(shapes)(text) is not None
 
 
 def _condition(fact: tuple[Json, ...], plan: Plan) -> Expr:

@@ -10,7 +10,7 @@ from trodden.procedures.model import Procedure
 from trodden.procedures.triggers import LookUps
 from trodden.replay.judge import Hindsight, guesses
 from trodden_services.proposer.candidates import Candidate, shared_scopes
-from trodden_services.proposer.lookups.conditions import Table, code_shapes
+from trodden_services.proposer.lookups.conditions import Table, code_spotter
 from trodden_services.proposer.lookups.links import linked_plans
 from trodden_services.proposer.lookups.mentions import mention_plan, mentioned_ways
 from trodden_services.proposer.lookups.occasions import Occasion, occasions
@@ -42,7 +42,7 @@ class LookUpInduction:
     def __init__(self, agent: str, profile: Profile) -> None:
         self._agent, self._profile = agent, profile
         self._hindsight = {trace.id: Hindsight(trace, profile.reads) for trace in profile.traces}
-        self._shapes = code_shapes(profile)
+        self._spotter = code_spotter(profile)
 
     def candidates(self, live: Sequence[Procedure]) -> Iterator[Candidate]:
         """Those that add clearly to the `live` look-ups, best first."""
@@ -86,7 +86,7 @@ class LookUpInduction:
         for plan, found in zip(plans, occasions(plans, profile, self._hindsight), strict=True):
             tasks = sorted({profile.tasks[occasion.trace.id] for occasion in found})
             if len({occasion.task for occasion in found if occasion.useful}) > 1:
-                table = Table(plan, found, profile, self._shapes)
+                table = Table(plan, found, profile, self._spotter)
                 yield [option for sample in _samples(tasks) for option in self._fit(plan, table, sample)]
         for way, examples in mentioned_ways(profile).items():
             fitted = [
@@ -98,7 +98,7 @@ class LookUpInduction:
             yield [
                 option
                 for (plan, sample), found in zip(fitted, every, strict=True)
-                for option in self._fit(plan, Table(plan, found, profile, self._shapes), sample)
+                for option in self._fit(plan, Table(plan, found, profile, self._spotter), sample)
             ]
 
     def _fit(self, plan: Plan, table: Table, sample: set[str]) -> Iterator[_Option]:

@@ -33,7 +33,7 @@ def occasions(
 ) -> list[list[Occasion]]:
     """For each plan. Traces in which Trodden itself made such a read are left out."""
     procedures = [plan.procedure("", profile.catalogue, [], ()) for plan in plans]
-    look_ups = LookUps([(procedure, [0]) for procedure in procedures], profile.reads)
+    look_ups = LookUps({procedure.id: (procedure, [0]) for procedure in procedures}.values(), profile.reads)
     readers = {procedure.id: _Reader(plan) for procedure, plan in zip(procedures, plans, strict=True)}
     found: dict[str, list[Occasion]] = defaultdict(list)
     for trace in profile.traces:

@@ -128,7 +128,14 @@ def _choose(item: str, choice: Choice, pool: Pool, draft: Draft) -> Iterator[Ste
         draft.subjects[item] = (pick.tool, pick.listing)
         page = draft.profile.page(pick.tool, pick.listing)
         alone = not any(telling) and not any(isinstance(node, Where) for node in nodes(kept))
-        if page and not alone and not (any(telling) and any(rule.pick == "first" for rule in rules)):
+        full = {draft.profile.tasks[r.trace.id] for r in pool.routes if _size(r.parts[item]) == page}
+        usual = len(full) >= max(2, sum(len(member.tasks) for member in pool.members) / 4)
+        if (
+            page
+            and not alone
+            and not usual
+            and not (any(telling) and any(rule.pick == "first" for rule in rules))
+        ):
             # A full page may hide more, and only the first item is sure to be on it.
             yield Require(
                 apply("at_most", apply("count", pick.listing.of(Ref(names(choice.over)[0]))), Const(page - 1))
@@ -149,6 +156,10 @@ def _choose(item: str, choice: Choice, pool: Pool, draft: Draft) -> Iterator[Ste
         yield Let(
             item, agreed([rule.on(choice.over) for rule in rules]) if any(telling) else apply("only", kept)
         )
+
+
+def _size(part: object) -> int:
+    return len(part.rounds[0].items) if isinstance(part, Choice) else 0
 
 
 def _add_habitual_reads(draft: Draft, pool: Pool, habit: float) -> None:

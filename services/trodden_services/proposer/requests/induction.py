@@ -101,7 +101,8 @@ class RequestInduction:
         while pool.members:
             fits = []
             for habit in _HABITS:
-                if draft := draft_of(self._agent, pool, self._profile, self._wordings, habit):
+                draft = draft_of(self._agent, pool, self._profile, self._wordings, habit)
+                if draft and not (fits and draft.optional == fits[-1].draft.optional):
                     fits.append(self._guard(draft, refuted))
                     if not fits[-1].unfit and not fits[-1].doubts:
                         return fits[-1]
@@ -116,7 +117,8 @@ class RequestInduction:
 
     def _guard(self, draft: Draft, refuted: Sequence[StateChanged]) -> _Fit:
         """Learn guards with every optional read made, then try it again without the needless ones."""
-        trials = list(self._rehearsal.trials(draft.procedure()))
+        full = draft.procedure()
+        trials = list(self._rehearsal.trials(full))
         supports = [trial for trial in trials if trial.finding == "right"]
         counters = [trial for trial in trials if trial.finding in ("wrong", "doubtful")]
         guards = learn_guards(draft, supports, counters) if supports else []
@@ -128,7 +130,7 @@ class RequestInduction:
             if _actions(event.procedure) == _actions(bare)
             for t in event.counter_examples
         }
-        trials = list(self._rehearsal.trials(bare))
+        trials = trials if bare == full else list(self._rehearsal.trials(bare))
         unfit = set()
         for trigger, member in enumerate(draft.members):
             own = [trial for trial in trials if trial.trigger == trigger]
