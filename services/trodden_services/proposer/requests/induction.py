@@ -99,7 +99,7 @@ class RequestInduction:
     def _fit(self, pool: Pool, refuted: Sequence[StateChanged]) -> _Fit | None:
         """Drop the phrasings that no guard can make safe, until all that are left are."""
         while pool.members:
-            fits = []
+            fits: list[_Fit] = []
             for habit in _HABITS:
                 draft = draft_of(self._agent, pool, self._profile, self._wordings, habit)
                 if draft and not (fits and draft.optional == fits[-1].draft.optional):
