@@ -125,6 +125,8 @@ class Memory:
             stopped = {
                 self._withdrawn[change.id] for change in authority.active if change.id in self._withdrawn
             }
+            if authority.policy.lab and not (serving and serving[0].policy.lab):
+                log.warning("these procedures were promoted under the lab policy, which is for benchmarks")
             library = Library(authority.without(stopped).grants(), frozenset(authority.reads))
             serving = self._serving = authority, library
         return serving

@@ -63,8 +63,8 @@ def _advice(report: Report, store: Path) -> Iterator[str]:
             "No trace has an outcome, so only look-ups can be learned. Writers need `success` (true or "
             "false, from a check outside the agent) on each trace, or `Memory.record_outcome`."
         )
-    unconfirmed = [s for s in report.standings if s.effect != "read" and s.state in LIVE and not s.confirmed]
-    if unconfirmed and not report.terms.sandbox:
+    writers = [each for each in report.standings if each.effect != "read" and each.state in LIVE]
+    if any(not each.confirmed and not each.approved_by for each in writers) and not report.terms.sandbox:
         yield "With no --sandbox, writers are judged by their calls alone, and also need approval."
 
 

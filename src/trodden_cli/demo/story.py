@@ -5,6 +5,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from textwrap import indent
 
+import msgspec
+
 from trodden import Memory
 from trodden.errors import TroddenError
 from trodden.events import State
@@ -12,6 +14,7 @@ from trodden.procedures.render import describe
 from trodden.readers.chat import transcript_of
 from trodden.standing import Standing
 from trodden.store import Store
+from trodden.values import Json
 from trodden_cli.commands.terminal import console, counted, in_order, say, table_of
 from trodden_cli.demo.desk import Visit, serve
 from trodden_cli.demo.visitors import Request, Visitors
@@ -29,8 +32,12 @@ def run(store: Path | None) -> None:
         return
     if store.exists() and (not store.is_dir() or any(store.iterdir())):
         raise TroddenError(f"{store} already holds something; give the demo a new folder")
-    _Story(store).tell()
+    episodes = _Story(store).tell()
+    traces = store / "demo-traces.jsonl"
+    traces.write_bytes(msgspec.json.Encoder().encode_lines(episodes))
     say(f"\nLook around: trodden list --store {shlex.quote(str(store))}")
+    sandbox = f"{Library.__module__}:{Library.__name__}"
+    say(f"Learn afresh: trodden learn {shlex.quote(str(traces))} --sandbox {sandbox} --store another")
 
 
 class _Story:
@@ -39,9 +46,11 @@ class _Story:
         self._library = Library()
         self._visitors = Visitors(self._library)
         self._memory = Memory.open(store, create=True)
+        self._episodes: list[Json] = []
         self._states: dict[str, State] = {}
 
-    def tell(self) -> None:
+    def tell(self) -> list[Json]:
+        """Returns the episodes that it learned from, as the lines of a trace file."""
         visitors = self._visitors
         say("An agent works the desk of a lending library. It is scripted: no model is called.")
         say("Everything else is the real pipeline, under the default policy.")
@@ -69,6 +78,7 @@ class _Story:
         drain_orders(Store(self._store))
         self._tabulate()
         self._show(visitors.allowed_renewal())
+        return self._episodes
 
     def _work(self, enquiries: int, renewals: int) -> None:
         requests = [self._visitors.enquiry() for _ in range(enquiries)]
@@ -77,6 +87,9 @@ class _Story:
         for request in requests:
             visit = serve(request, self._library, self._memory, conversation=request.task)
             self._memory.record(visit.messages, visit.success, id=request.task, task=request.task)
+            self._episodes.append(
+                {"task": request.task, "success": visit.success, "messages": visit.messages}
+            )
             turns += visit.model_turns
         say(f"  {enquiries} enquiries and {renewals} requests to renew took {counted(turns, 'agent turn')}.")
         learn(self._store, sandbox=Library, agent=self._memory.agent)
