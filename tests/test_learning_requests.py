@@ -1,7 +1,9 @@
+from random import Random
+
 import pytest
 
 from library_traces import active, standings
-from shop import CANCEL, Episode, Shop, alone, cancellations, learned, may_cancel, opening, receipts
+from shop import CANCEL, Episode, Shop, alone, cancellations, learned, may_cancel, opening, receipts, tool
 from trodden import Memory
 from trodden.policy import LAB
 from trodden.procedures.model import ForEach, Invoke, flatten
@@ -108,3 +110,97 @@ def test_under_lab_one_task_builds_and_another_confirms(tmp_path):
     assert not active(learned(tmp_path / "one", records[:1], policy=LAB), "write")
     assert active(learned(tmp_path / "two", records[:2], policy=LAB), "write")
     assert not active(learned(tmp_path / "default", records[:2]), "write")
+
+
+class Depot:
+    """Answers in sentences, and lets stock go below zero."""
+
+    def __init__(self):
+        self.moves = []
+
+    def tools(self):
+        return [
+            tool("stock", True, part="string", site="string"),
+            tool("reserve", False, part="string", site="string", units="integer"),
+            tool("dispatch", False, ticket="string"),
+        ]
+
+    def snapshot(self):
+        return self.moves
+
+    def call(self, name, arguments):
+        if name == "stock":
+            return f"{arguments['site']} holds {int(arguments['part'][2:]) % 97} units."
+        self.moves.append([name, arguments])
+        return f"Reserved as T-{int(arguments['part'][2:]) * 7}." if name == "reserve" else "Dispatched."
+
+
+def test_values_in_sentences_feed_later_calls_and_guards(tmp_path):
+    random, records = Random(2), []
+    for number in range(130):
+        part, site, units = (
+            f"P-{1000 + number * 13}",
+            random.choice(["North", "South"]),
+            random.randint(2, 40),
+        )
+        episode = Episode(Depot(), opening(f"Ship {units} of {part} from {site}"))
+        if int(episode.call("stock", part=part, site=site).split()[2]) >= units:
+            ticket = episode.call("reserve", part=part, site=site, units=units).split()[-1].rstrip(".")
+            episode.call("dispatch", ticket=ticket)
+        records.append(episode.record(part))
+    memory = Memory.open(learned(tmp_path / "store", records, Depot))
+    decision, calls = alone(memory, Depot(), opening("Ship 30 of P-9750 from North"))
+    assert (decision.done, calls[-1].arguments) == (True, {"ticket": "T-68250"})
+    for request in "Ship 30 of P-9729 from North", "Ship 2.5 of P-9750 from North":
+        depot = Depot()
+        assert not alone(memory, depot, opening(request))[0].done
+        assert depot.moves == []
+
+
+def test_a_range_that_explains_refusals_has_no_margin(store):
+    memory, shop = Memory.open(store), Shop()
+    order = next(order for order in shop.orders.values() if may_cancel(order))
+    order["total"] = 501
+    decision, _ = alone(
+        memory, shop, opening(CANCEL[0].format(email=shop.email_of(order), order=order["id"]))
+    )
+    assert "total" in decision.reason
+    assert order["status"] == "pending"
+
+
+def sending(count, request, subject="Your receipt"):
+    shop = Shop()
+    for order in list(shop.orders)[:count]:
+        episode = Episode(shop, opening(request.format(order)))
+        episode.call("send_receipt", order_id=order, subject=subject)
+        yield order, episode
+
+
+def test_a_write_that_the_user_had_to_correct_is_not_learned(tmp_path):
+    records = []
+    for order, episode in sending(80, "Deal with {}"):
+        episode.messages += [
+            {"role": "assistant", "content": "Sent."},
+            {"role": "user", "content": "No, cancel it!"},
+        ]
+        episode.call("cancel_order", order_id=order, reason="duplicate")
+        records.append(episode.record(order))
+    assert standings(learned(tmp_path / "store", records)) == []
+
+
+def test_the_speakers_own_address_is_no_constant_however_many_tasks_share_it(tmp_path):
+    episodes = sending(80, "Mail the receipt of {} to me", "boss@example.org")
+    assert (
+        standings(learned(tmp_path / "store", [episode.record(order) for order, episode in episodes])) == []
+    )
+
+
+def test_a_caller_needs_the_scopes_of_some_role_that_was_seen(tmp_path):
+    episodes = enumerate(sending(80, "Post the receipt of {}"))
+    records = [e.record(order, scopes=["mail"] if n % 9 else ["admin"]) for n, (order, e) in episodes]
+    memory = Memory.open(learned(tmp_path / "store", records))
+    allowed = [
+        bool(memory.next(opening("Post the receipt of A-1"), scopes=scopes).calls)
+        for scopes in (["mail", "other"], ["admin"], ["other"], [], None)
+    ]
+    assert allowed == [True, True, False, False, False]

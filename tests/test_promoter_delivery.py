@@ -110,7 +110,7 @@ def test_a_restart_decides_nothing_again_and_carries_on_alike(seed):
 @pytest.mark.parametrize("seed", range(5))
 def test_a_full_evidence_set_keeps_the_same_sample_in_any_order_and_every_wrong(seed):
     random = Random(seed)
-    observations = [seen(f"{task:03}", sandboxed=task == 150) for task in range(200)]
+    observations = [seen(f"{task:03}", sandboxed=150 <= task < 155) for task in range(200)]
     observations += [seen("000", "useful", trace=f"-{n:03}", score=float(n >= 50)) for n in range(100)]
     observations += [seen("199", "wrong", trace="b")]
     evidence = EvidenceSet(capacity=10)

@@ -19,12 +19,12 @@ def replay(procedure, *cases, world=HelpDesk):
     request = ReplayRequested(id="r", agent=AGENT, at=0.0, procedure=procedure, reads=reads, cases=cases)
     answer = Replayer(world)(request)
     assert answer.answers == request.id
-    assert all(observation.sandboxed for observation in answer.observations)
     return answer.observations
 
 
 def verdicts(procedure, *cases, world=HelpDesk):
-    return [observation.verdict for observation in replay(procedure, *cases, world=world)]
+    seen = replay(procedure, *cases, world=world)
+    return [each.verdict if each.sandboxed else f"{each.verdict} as recorded" for each in seen]
 
 
 def raising(method, error):
@@ -44,7 +44,7 @@ def raising(method, error):
         (CLOSE, episode(1), "wrong"),
         (CLOSE, episode(1, CLOSING, success=False), "wrong"),
         (CLOSE, episode(1, HELLO, success=False), "nothing"),
-        (writer(("set_status", {"status": "open"})), episode(1, success=False), "nothing"),
+        (writer(("set_status", {"status": "open"})), episode(1, success=False), "nothing as recorded"),
         (CLOSE, episode(0, CLOSING), "nothing"),
         (CLOSE, episode(1, CLOSING, call_id=f"{ISSUED_PREFIX}1"), "nothing"),
     ],
@@ -101,8 +101,21 @@ def test_stopping_after_a_write_is_excused_only_by_an_outage_on_the_right_path(e
 
 
 @pytest.mark.parametrize("method", ["__init__", "prepare", "snapshot", "get_ticket", "set_status"])
-def test_a_sandbox_that_raises_gives_no_evidence(method):
-    assert verdicts(CLOSE, episode(1, CLOSING), world=raising(method, RuntimeError())) == ["nothing"]
+def test_a_sandbox_that_raises_confirms_nothing(method):
+    [seen] = replay(CLOSE, episode(1, CLOSING), world=raising(method, RuntimeError()))
+    assert not seen.sandboxed or seen.verdict == "nothing"
+
+
+def test_a_sandbox_that_cannot_judge_does_not_hide_what_the_recording_shows():
+    class Blind(HelpDesk):
+        def snapshot(self):
+            return {}
+
+    for world in Blind, raising("prepare", RuntimeError()):
+        assert verdicts(CLOSE, episode(1, CLOSING), episode(2), world=world) == [
+            "right as recorded",
+            "wrong as recorded",
+        ]
 
 
 def test_a_case_from_another_world_counts_only_if_the_sandbox_can_prepare_it():
@@ -118,7 +131,7 @@ def test_a_case_from_another_world_counts_only_if_the_sandbox_can_prepare_it():
                 self.tickets[1]["team"] = "mobile"
 
     cases = episode(1, CLOSING), episode(1, CLOSING, world=Elsewhere, attempt=1)
-    assert verdicts(CLOSE, *cases) == ["right", "nothing"]
+    assert verdicts(CLOSE, *cases) == ["right", "right as recorded"]
     assert verdicts(CLOSE, *cases, world=Preparing) == ["right", "right"]
 
 

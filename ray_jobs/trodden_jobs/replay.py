@@ -1,5 +1,6 @@
 """Judging a writer by state: its change in a fresh world, against that of the trace's own calls."""
 
+import logging
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Hashable
 from functools import cached_property, partial
@@ -8,7 +9,8 @@ from typing import NamedTuple, TypeVar, cast
 from trodden.events import Observed, ReplayRequested
 from trodden.evidence import Case, Observation, Verdict
 from trodden.procedures.interpreter import Program, is_outage, program_of
-from trodden.replay.requests import Run, Start, drive, first_exchange, start
+from trodden.replay.judge import observe_request
+from trodden.replay.requests import Run, Start, drive, effective_writes, first_exchange, is_undecided, start
 from trodden.trace import Call, Trace
 from trodden.values import digest
 from trodden_jobs.change import Change
@@ -16,6 +18,8 @@ from trodden_jobs.likeness import Column, is_part_of, is_same, unstable_columns
 from trodden_jobs.reproduction import calls_to_repeat, reproduces
 from trodden_jobs.sandbox import Sandbox
 from trodden_jobs.trial import Trial, Unreproducible
+
+log = logging.getLogger(__name__)
 
 _MOST_REMEMBERED = 4096
 
@@ -38,7 +42,10 @@ class _Memo:
 
 
 class Replayer:
-    """Answers a `ReplayRequested`. Nothing that the sandbox raises gets past the case that raised it."""
+    """Answers a `ReplayRequested`. Nothing that the sandbox raises gets past the case that raised it.
+
+    Where the sandbox cannot judge a case, the verdict of the recording alone stands.
+    """
 
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
@@ -46,39 +53,30 @@ class Replayer:
 
     def __call__(self, request: ReplayRequested) -> Observed:
         program, reads = program_of(request.procedure), frozenset(request.reads)
-        observations = (self._observe(program, case, reads) for case in request.cases)
+        heard = [(case, begun) for case in request.cases if (begun := start(program, case.trace))]
+        hearings = [self._hear(program, begun, case.trace, reads) for case, begun in heard]
+        visible = {tool for hearing in hearings if hearing for tool in hearing.attempt.visible}
+        observations = (
+            _observe(hearing, begun, case, visible) or observe_request(program, begun, case, reads)
+            for hearing, (case, begun) in zip(hearings, heard, strict=True)
+        )
         return Observed(
             id=digest("answer", request.id),
             agent=request.agent,
             at=request.at,
             family=request.procedure.family,
             version=request.procedure.id,
-            observations=tuple(observation for observation in observations if observation),
+            observations=tuple(observations),
             answers=request.id,
         )
 
-    def _observe(self, program: Program, case: Case, reads: frozenset[str]) -> Observation | None:
-        trace = case.trace
-        begun = start(program, trace)
-        if begun is None:
-            return None
+    def _hear(self, program: Program, begun: Start, trace: Trace, reads: frozenset[str]) -> "_Hearing | None":
         try:
             world = digest(sorted(reads), trace if self._is_prepared else None)
-            hearing = _Hearing(self._sandbox, self._memo, world, program, begun, trace, reads)
-            verdict, reason = hearing.verdict()
-            run = hearing.attempt.run.digest
+            return _Hearing(self._sandbox, self._memo, world, program, begun, trace, reads)
         except Unreproducible as cause:
-            verdict, reason, run = "nothing", f"the sandbox cannot reproduce it: {cause}", ""
-        return Observation(
-            begun.task,
-            digest(trace.id),
-            verdict,
-            trigger=begun.trigger,
-            run=run,
-            sandboxed=True,
-            revision=case.revision,
-            reason=reason,
-        )
+            log.info("the sandbox cannot reproduce a case: %s", cause)
+            return None
 
     @cached_property
     def _is_prepared(self) -> bool:
@@ -89,9 +87,23 @@ class Replayer:
             raise Unreproducible(f"making a world raised {type(error).__name__}") from error
 
 
+def _observe(hearing: "_Hearing | None", begun: Start, case: Case, visible: set[str]) -> Observation | None:
+    if hearing is None:
+        return None
+    try:
+        verdict, reason = hearing.verdict(visible)
+    except Unreproducible as cause:
+        log.info("the sandbox cannot reproduce a case: %s", cause)
+        return None
+    run, trace = hearing.attempt.run.digest, digest(case.trace.id)
+    return Observation(begun.task, trace, verdict, 0.0, begun.trigger, run, True, case.revision, reason)
+
+
 class _Attempt(NamedTuple):
     run: Run
     change: Change
+    visible: frozenset[str]
+    """The tools whose writes showed in the snapshot."""
 
 
 class _Reference(NamedTuple):
@@ -114,16 +126,21 @@ class _Hearing:
     ) -> None:
         self._new_trial = partial(Trial, sandbox, trace, reads)
         self._memo, self._program, self._values = memo, program, begun.values
-        self._success, self._reads = trace.success, reads
+        self._trace, self._success, self._reads = trace, trace.success, reads
         self._calls = calls_to_repeat(first_exchange(trace), reads)
         self._attempt_key = digest("attempt", world, program.procedure.id, begun.values)
         self._reference_key = digest("reference", world, [(c.name, c.arguments, c.text) for c in self._calls])
         self.attempt = memo.get(self._attempt_key, self._run_procedure)
 
-    def verdict(self) -> tuple[Verdict, str]:
+    def verdict(self, visible: set[str]) -> tuple[Verdict, str]:
+        """`visible` is the tools whose writes the snapshot is known to show."""
         run = self.attempt.run
         if self._success is None or (run.status != "done" and not run.writes):
             return "nothing", ""
+        if is_undecided(run, self._trace, self._reads):
+            return "nothing", ""
+        if run.status == "done" and run.writes and not visible:
+            raise Unreproducible("its snapshot shows none of the writes")
         reference = self._memo.get(self._reference_key, self._faithful_change)
         if reference is None:
             raise Unreproducible("its answers differ from the recorded ones")
@@ -133,6 +150,13 @@ class _Hearing:
                 return "nothing", "the sandbox failed part-way"
             return "wrong", f"it wrote and then stopped: {run.reason}"
         same = self._memo.get((self._attempt_key, self._reference_key), lambda: self._matches(reference))
+        theirs = effective_writes(self._calls, self._reads)
+        # What the snapshot does not show can only be compared call by call.
+        unseen = {call.name for call in run.writes} - visible
+        ours, theirs_unseen = (
+            Counter(c.key for c in calls if c.name in unseen) for calls in (run.writes, theirs)
+        )
+        same = same and ours == theirs_unseen
         if not self._success:
             return ("wrong", "it repeats a failed trace's change") if same and reference else ("nothing", "")
         if not same:
@@ -163,7 +187,9 @@ class _Hearing:
 
     def _run_procedure(self) -> _Attempt:
         trial = self._new_trial()
-        return _Attempt(drive(self._program, self._values, trial.call), trial.change())
+        return _Attempt(
+            drive(self._program, self._values, trial.call), trial.change(), frozenset(trial.visible)
+        )
 
     def _run_reference(self) -> _Reference:
         trial = self._new_trial()

@@ -26,7 +26,9 @@ class Trial:
                 prepare(deepcopy(record_of(trace)))
         except Exception as error:
             raise Unreproducible(f"setting up its world raised {type(error).__name__}") from error
-        self._before = self._snapshot()
+        self._before = self._latest = self._snapshot()
+        self.visible: set[str] = set()
+        """The tools whose writes have shown in the snapshot."""
 
     def call(self, name: str, arguments: dict[str, Json]) -> Call:
         try:
@@ -40,6 +42,8 @@ class Trial:
             values = map(str, cells_of(arguments).values())
             self._chosen.update(v for v in values if not any(v in result for result in self._write_results))
             self._write_results.append(call.text if call.text and call.status == "ok" else "")
+            earlier, self._latest = self._latest, self._snapshot()
+            self.visible |= {name} if earlier != self._latest else set()
         return call
 
     def change(self) -> Change:

@@ -9,7 +9,7 @@ from trodden.issuing import call_id, issue_of
 from trodden.procedures.interpreter import Intent, Progress, is_outage
 from trodden.procedures.journal import Journal
 from trodden.procedures.model import Procedure
-from trodden.procedures.render import title
+from trodden.procedures.render import scopes_wording, title
 from trodden.procedures.triggers import LookUps, Requests
 from trodden.trace import Call, CallKey, Transcript
 from trodden.values import Json, canonical
@@ -128,8 +128,8 @@ def unmet(procedure: Procedure, tools: Collection[str] | None, scopes: Collectio
     """Why this caller may not use the procedure; empty if it may."""
     if tools is not None and (absent := [name for name in procedure.tools if name not in tools]):
         return f"the agent does not offer {', '.join(absent)}"
-    if lacking := [scope for scope in procedure.scopes if scope not in (scopes or ())]:
-        return f"the caller lacks the scope {', '.join(lacking)}"
+    if procedure.scopes and not any(set(needed) <= set(scopes or ()) for needed in procedure.scopes):
+        return f"the caller needs the scopes {scopes_wording(procedure.scopes)}"
     return ""
 
 

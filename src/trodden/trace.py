@@ -19,11 +19,11 @@ Status: TypeAlias = Literal["ok", "failed", "unknown"]
 _ERROR_TEXT = re.compile(r"\W*(\w*(error|exception)\b|traceback\b|(http )?[45]\d\d [a-z])", re.IGNORECASE)
 _DOUBTFUL_TEXT = re.compile(
     r"\b(not?|cannot|\w+n't|invalid|missing|must|unable|unknown|fail\w*|error|denied|refused|rejected"
-    r"|forbidden|unauthori[sz]ed|unavailable|timed out|timeout)\b",
+    r"|forbidden|unauthori[sz]ed|unavailable|timed out|timeout|sorry|oops|unfortunately|insufficient)\b",
     re.IGNORECASE,
 )
-_LONGEST_ERROR_SENTENCE = 300
-_OPENING = 80
+_LONGEST_OPENING = 160
+_ERROR_FIELDS = frozenset({"error", "errors", "message", "code", "status", "detail", "details", "type"})
 
 
 def call_key(name: str, arguments: dict[str, Json]) -> CallKey:
@@ -35,7 +35,7 @@ def status_of_text(text: str) -> Status:
     """Many tools refuse in a plain sentence, so one that sounds like a refusal is unknown, not ok."""
     if _ERROR_TEXT.match(text):
         return "failed"
-    opening = text if len(text) <= _LONGEST_ERROR_SENTENCE else text[:_OPENING]
+    opening = text[:_LONGEST_OPENING].partition(". ")[0]
     return "unknown" if _DOUBTFUL_TEXT.search(opening) else "ok"
 
 
@@ -74,7 +74,9 @@ class Call(Struct, dict=True):
             return "unknown"
         result = self.result
         if isinstance(result, dict):
-            refused = result.get("error") or result.get("errors") or result.get("isError")
+            # A record may well have an error of its own, as an incident does, among its other fields.
+            bare = sum(bool(value) for key, value in result.items() if key not in _ERROR_FIELDS) < 3
+            refused = result.get("isError") or (bare and (result.get("error") or result.get("errors")))
             return "failed" if refused or False in (result.get("ok"), result.get("success")) else "ok"
         if not isinstance(result, str):
             return "ok"

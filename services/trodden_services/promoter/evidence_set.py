@@ -11,6 +11,9 @@ from trodden.evidence import Observation, Verdict
 MOST_TASKS = 3000
 MOST_TRACES_OF_A_TASK = 32
 
+_ENOUGH_CONFIRMED = 20
+"""A sandbox confirms a writer by judging half of its right tasks, or this many."""
+
 _BY_GRAVITY: tuple[Verdict, ...] = ("right", "useful", "nothing", "wrong", "failed")
 _AGAINST = ("wrong", "failed")
 
@@ -72,7 +75,7 @@ class EvidenceSet:
         self._right_by_trigger: Counter[int] = Counter()
         self._right = 0
         self._confirmed = 0
-        self._confirmed_beyond_sample = False
+        self._confirmed_beyond_sample = 0
         self._faults: dict[str, str] = {}
 
     def add(self, seen: Observation) -> None:
@@ -95,12 +98,13 @@ class EvidenceSet:
 
     def tally(self, built_from: Iterable[str]) -> Tally:
         own = [_finding(self._traces[task].values()) for task in set(built_from) if task in self._traces]
+        right = self._right - sum(bool(found.right_by) for found in own)
+        confirmed = self._confirmed_beyond_sample + self._confirmed - sum(found.confirmed for found in own)
         return Tally(
             scores=self._scores - Counter(found.score for found in own if found.score is not None),
             all_scores=self._scores.copy(),
-            right=self._right - sum(bool(found.right_by) for found in own),
-            confirmed=self._confirmed_beyond_sample
-            or self._confirmed > sum(found.confirmed for found in own),
+            right=right,
+            confirmed=confirmed >= min(_ENOUGH_CONFIRMED, max(1, right / 2)),
             right_by_trigger=self._right_by_trigger.copy(),
             faults=dict(sorted(self._faults.items())),
         )
@@ -123,7 +127,7 @@ class EvidenceSet:
     def _drop_task(self, task: str) -> None:
         traces = self._traces[task].values()
         if not any(seen.verdict in _AGAINST for seen in traces):
-            self._confirmed_beyond_sample |= _finding(traces).confirmed
+            self._confirmed_beyond_sample += _finding(traces).confirmed
             self._count(task, -1)
             del self._traces[task]
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from trodden.procedures.expressions import Expr, apply, get
+from trodden.procedures.words import blanks
 from trodden.values import Json, Path
 
 _FIELD_NAME = re.compile(r"[^\d@]*\d?")
@@ -51,6 +52,8 @@ def fields_of(value: Json, path: Path = ()) -> Iterator[tuple[Path, Json]]:
 
 def places(result: Json) -> Iterator[tuple[Place, int, Json]]:
     """Every value in a result down to the items of its collections, with the item's position or -1."""
+    for name, value in blanks(result).items() if isinstance(result, str) else ():
+        yield Place(None, (name,)), -1, value
     for path, value in fields_of(result):
         yield Place(None, path), -1, value
         for position, item in enumerate(items_of(value) or ()):

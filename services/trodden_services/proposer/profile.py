@@ -20,8 +20,9 @@ _MOST_STATUSES = 12
 _LABEL = re.compile(r"[^\W\d]+(?:[ -][^\W\d]+){0,3}(?:[ _-]?\d{1,2})?")
 _SMALLEST_PAGE = 3
 _PERSONAL_FIELD = re.compile(
-    r"((first|middle|last|full|given|family|sur|user|customer)[_ ]?)?name"
-    r"|e?mail|phone|city|street|dob|\w*address\w*",
+    r"((first|middle|last|full|given|family|sur|user|customer)[_ ]?)?name|e?mail|phone|city|street|dob"
+    r"|\w*address\w*|\w+_(by|to)|assignee|owner|author|manager|contact|sender|recipient|requester|reporter"
+    r"|customer|user|member|patient|employee|person",
     re.IGNORECASE,
 )
 
@@ -122,6 +123,8 @@ class Profile:
 
     def vocabulary(self, tool: str, name: str) -> list[str]:
         """The words that a parameter takes, if they are a closed set; otherwise none."""
+        if _PERSONAL_FIELD.fullmatch(name):
+            return []
         known = self.catalogue.tools.get(tool)
         schema = known.schema.get("properties", {}).get(name) if known else None
         if isinstance(schema, dict) and schema.get("enum"):

@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from trodden.procedures.expressions import IT, Apply, Const, Each, Expr, Get, Record, Ref, Where
 from trodden.procedures.functions import FUNCTIONS, Unavailable
+from trodden.procedures.words import blanks
 from trodden.values import Json
 
 Scope: TypeAlias = dict[str, Json]
@@ -64,7 +65,7 @@ def _path(root: Evaluator, path: tuple[str, ...]) -> Evaluator:
         value = root(scope)
         try:
             for key in path:
-                value = value[key]
+                value = (blanks(value) if isinstance(value, str) else value)[key]
         except (KeyError, TypeError):
             raise Unavailable(f"the field {'.'.join(path)} is absent") from None
         return value

@@ -3,13 +3,19 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 from trodden.procedures.shapes import searcher
 from trodden.procedures.words import gist, mentions
 from trodden.trace import status_of_text
 from trodden.values import Json, plain, type_name
+
+_WARNING = re.compile(
+    r"(?<![a-z])(next_?(page|token|link)|next$|cursor|more\b|truncated|hold\b|(un|b)?locked|frozen|disput|fraud|flagged"
+    r"|warning|error|refunded|cancel|deleted|archived|suspended|restricted)",
+    re.IGNORECASE,
+)
 
 
 class Unavailable(Exception):
@@ -31,8 +37,9 @@ class Function:
 
 def _ranked(choose: Callable[..., Json]) -> Callable[[Json, Json], Json]:
     def extreme(items: list[Json], field: str) -> Json:
-        best = choose(item[field] for item in items)
-        return _only([item for item in items if item[field] == best])
+        ranks = [moment(item[field]) if isinstance(item[field], str) else item[field] for item in items]
+        best = choose(ranks)
+        return _only([item for item, rank in zip(items, ranks, strict=True) if rank == best])
 
     return extreme
 
@@ -59,7 +66,9 @@ def _exact(operation: Callable[[Decimal, Decimal], Decimal]) -> Callable[[float,
 
 
 def moment(text: str) -> datetime:
-    return datetime.fromisoformat(text).replace(tzinfo=None)
+    """A time with an offset is taken in UTC, so that any two of them compare."""
+    parsed = datetime.fromisoformat(text)
+    return parsed.astimezone(UTC).replace(tzinfo=None) if parsed.tzinfo else parsed
 
 
 def _shift(start: str, minutes: float, sign: int) -> str:
@@ -73,16 +82,19 @@ def as_text(value: Json) -> str:
 
 
 def _shaped(record: dict[str, Json], shape: dict[str, Json]) -> bool:
-    """A shape gives each field a shape of its own, or its types joined by "|". Others may be there."""
+    """A shape gives each field a shape of its own, its types joined by "|", or "any".
+
+    A further field is harmless, unless it is set and its name warns of something.
+    """
     return all(
         key in record
         and (
             isinstance(record[key], dict) and _shaped(record[key], wanted)
             if isinstance(wanted, dict)
-            else type_name(record[key]) in wanted.split("|")
+            else wanted == "any" or type_name(record[key]) in wanted.split("|")
         )
         for key, wanted in shape.items()
-    )
+    ) and not any(record[key] and _WARNING.search(key) for key in record.keys() - shape.keys())
 
 
 def _path_absent(value: Json, path: list[str]) -> bool:
@@ -109,6 +121,7 @@ FUNCTIONS: dict[str, Function] = {
     "between": Function(
         (N, N, N), B, "{} is between {} and {}", lambda value, low, high: low <= value <= high
     ),
+    "is_whole": Function((N,), B, "{} is whole", lambda number: number == int(number)),
     "all": Function((L,), B, "all of {}", lambda conditions: all(c is True for c in conditions)),
     "shaped": Function((OBJ, OBJ), B, "{} has the fields {}", _shaped),
     "no_refusal": Function((S,), B, "{} does not sound like a refusal", lambda t: status_of_text(t) == "ok"),
@@ -136,6 +149,7 @@ FUNCTIONS: dict[str, Function] = {
     "title": Function((S,), S, "title({})", lambda t: re.sub(r"\S+", lambda word: word[0].capitalize(), t)),
     "text": Function((A, "..."), S, "text({})", lambda *parts: "".join(map(as_text, parts))),
     # Numbers
+    "number": Function((S,), N, "number({})", int),
     "plus": Function((N, N), N, "({} + {})", _exact(Decimal.__add__)),
     "minus": Function((N, N), N, "({} - {})", _exact(Decimal.__sub__)),
     "times": Function((N, N), N, "({} * {})", _exact(Decimal.__mul__)),

@@ -23,6 +23,7 @@ _OUTAGE = re.compile(
     r"\b(5\d\d|429|408)\b|time[d -]*out|temporar|service unavailable|try again|rate.?limit|connection",
     re.IGNORECASE,
 )
+_NOT_THERE = re.compile(r"\b404\b|not.?found|no such|does not exist", re.IGNORECASE)
 
 
 class Intent(NamedTuple):
@@ -62,7 +63,7 @@ class _Walk(Progress):
         self.journal = journal
         self.writes_before: int | None = 0
         """How many writes the step in hand comes after; None while one of them is still to be made."""
-        self.waiting = False
+        self.waiting = self.has_read = False
         self.write_keys: set[CallKey] = set()
         self.stop: _Stop | None = None
 
@@ -164,6 +165,7 @@ class Program:
                 raise Pending
             if call.text is None or call.status == "failed" or is_outage(call):
                 raise _Stop("abstained", f"{step.tool} failed")
+            walk.has_read = True
             scope[step.name] = call.result
 
         return read
@@ -191,7 +193,9 @@ class Program:
             if call.text is None or is_outage(call):
                 raise _Stop("abstained", f"it is not known whether {step.tool} took effect")
             if call.status == "failed":
-                raise _Stop("broken", f"{step.tool} failed")
+                # With nothing read or written before it, a thing that is not there is the user's slip.
+                mistyped = position == 0 and not walk.has_read and _NOT_THERE.search(call.text)
+                raise _Stop("abstained" if mistyped else "broken", f"{step.tool} failed")
             scope[step.name] = call.result
 
         return write

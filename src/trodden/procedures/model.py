@@ -18,6 +18,9 @@ ARGUMENTS = "arguments"
 """The two inputs that an `AfterResult` trigger binds."""
 
 
+Scopes: TypeAlias = tuple[tuple[str, ...], ...]
+
+
 class _Part(Struct, frozen=True, tag_field="type", tag=str.lower, forbid_unknown_fields=True):
     pass
 
@@ -129,8 +132,8 @@ class Procedure(Struct, frozen=True, dict=True, forbid_unknown_fields=True):
     steps: tuple[Step, ...]
     tools: dict[str, Permit]
     outputs: dict[str, Expr] = {}
-    scopes: tuple[str, ...] = ()
-    """The scopes that the caller must hold."""
+    scopes: Scopes = ()
+    """If any sets are given, the caller must hold all the scopes of one of them."""
     format: int = 1
 
     @cached_property

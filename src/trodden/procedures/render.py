@@ -16,6 +16,7 @@ from trodden.procedures.model import (
     Phrasing,
     Procedure,
     Require,
+    Scopes,
     Slot,
     Step,
     Trigger,
@@ -77,6 +78,10 @@ def trigger_wording(trigger: Trigger) -> str:
             return f"the user speaks after {tool} has answered" if on_reply else f"{tool} has answered"
 
 
+def scopes_wording(scopes: Scopes) -> str:
+    return ", or ".join(" and ".join(needed) for needed in scopes)
+
+
 def title(procedure: Procedure) -> str:
     """One short line."""
     tools = ", ".join(
@@ -116,5 +121,5 @@ def describe(procedure: Procedure, triggers: Collection[int] | None = None) -> s
         lines += ["Outputs", *(f"  {name} = {wording(value)}" for name, value in procedure.outputs.items())]
     lines += ["May use", *(f"  {name} ({permit.effect})" for name, permit in procedure.tools.items())]
     if procedure.scopes:
-        lines += ["Needs the scopes", f"  {', '.join(procedure.scopes)}"]
+        lines += ["Needs the scopes", f"  {scopes_wording(procedure.scopes)}"]
     return "\n".join(lines)

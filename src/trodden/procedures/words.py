@@ -3,9 +3,13 @@
 import re
 from functools import lru_cache
 
-from trodden.values import Json, type_name
+from trodden.values import Json, Path, plain, type_name
 
 WORD = re.compile(r"[^\W_]+(?:['’][^\W_]+)*")
+_DATA = re.compile(r"[\d@_/]")
+_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?")
+_AROUND_DATA = ".,;:!?()[]'\"$€£%"
+_LONGEST_SENTENCE = 30
 
 
 def _class(listing: str) -> frozenset[str]:
@@ -69,8 +73,27 @@ def plain_words(text: str) -> list[str]:
     return _spaced(text).split()
 
 
+def _is_data(token: str) -> bool:
+    return _DATA.search(token) is not None
+
+
 def gist(result: Json) -> str:
     """A result's wording with its codes, addresses and numbers blanked; for what is not text, its type."""
     if not isinstance(result, str):
         return "_" if type_name(result) == "number" else f"<{type_name(result)}>"
-    return " ".join("_" if re.search(r"[\d@_/]", token) else token for token in result.split()[:30])
+    return " ".join("_" if _is_data(token) else token for token in result.split()[:_LONGEST_SENTENCE])
+
+
+def blanks(sentence: str) -> dict[str, Json]:
+    """What `gist` blanks out of a sentence, as the fields "#1", "#2" and so on. A lone code has none."""
+    tokens = sentence.split(maxsplit=_LONGEST_SENTENCE)
+    if not 1 < len(tokens) <= _LONGEST_SENTENCE:
+        return {}
+    data = [token.strip(_AROUND_DATA) for token in tokens if _is_data(token)]
+    return {
+        f"#{n}": plain(float(text)) if _NUMBER.fullmatch(text) else text for n, text in enumerate(data, 1)
+    }
+
+
+def is_blank(path: Path) -> bool:
+    return bool(path) and re.fullmatch(r"#\d+", path[-1]) is not None

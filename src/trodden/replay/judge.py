@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from trodden.evidence import Case, Observation, Verdict, task_of
 from trodden.issuing import issue_of
+from trodden.procedures.interpreter import Program
 from trodden.procedures.journal import Journal
 from trodden.procedures.model import Procedure
 from trodden.procedures.triggers import Firing, LookUps, Requests
@@ -13,9 +14,11 @@ from trodden.recall import unmet
 from trodden.replay.requests import (
     Recording,
     Run,
+    Start,
     drive,
     effective_writes,
     first_exchange,
+    is_undecided,
     request_of,
     start_from,
 )
@@ -85,8 +88,8 @@ class Judge:
             yield from self._observe_look_ups(case)
         if self._requests and (request := request_of(case.trace)) is not None:
             for firing in self._requests.fire(request, case.trace.clock):
-                if observation := self._observe_request(firing, case):
-                    yield firing.program.procedure, observation
+                if start := start_from(firing, case.trace):
+                    yield firing.program.procedure, observe_request(firing.program, start, case, self._reads)
 
     def _observe_look_ups(self, case: Case) -> Iterator[tuple[Procedure, Observation]]:
         by_version = defaultdict(list)
@@ -103,34 +106,26 @@ class Judge:
                 )
                 yield firing.program.procedure, observation
 
-    def _observe_request(self, firing: Firing, case: Case) -> Observation | None:
-        trace = case.trace
-        start = start_from(firing, trace)
-        if start is None:
-            return None
-        calls = first_exchange(trace)
-        run = drive(firing.program, start.values, Recording(calls, self._reads))
-        verdict, reason = judge_run(firing.program.procedure, run, calls, self._reads, trace.success)
-        return Observation(
-            start.task,
-            digest(trace.id),
-            verdict,
-            trigger=start.trigger,
-            run=run.digest,
-            revision=case.revision,
-            reason=reason,
-        )
+
+def observe_request(program: Program, start: Start, case: Case, reads: Collection[str]) -> Observation:
+    trace = case.trace
+    run = drive(program, start.values, Recording(first_exchange(trace), reads))
+    verdict, reason = judge_run(program.procedure, run, trace, reads)
+    return Observation(
+        start.task, digest(trace.id), verdict, 0.0, start.trigger, run.digest, False, case.revision, reason
+    )
 
 
-def judge_run(
-    procedure: Procedure, run: Run, calls: list[Call], reads: Collection[str], success: bool | None
-) -> tuple[Verdict, str]:
+def judge_run(procedure: Procedure, run: Run, trace: Trace, reads: Collection[str]) -> tuple[Verdict, str]:
     """Compare a writer's run with the calls that the agent made for the same request."""
+    calls, success = first_exchange(trace), trace.success
     issuers = {issue.version for call in calls if call.name not in reads and (issue := issue_of(call.id))}
     if success is False and procedure.id in issuers:
         return "failed", "it ran, and the episode failed"
     still_reading = not run.writes and any(intent.name in reads for intent in run.progress.calls)
     if success is None or still_reading or (run.status == "abstained" and not run.writes):
+        return "nothing", ""
+    if is_undecided(run, trace, reads):
         return "nothing", ""
     theirs = Counter(call.key for call in effective_writes(calls, reads))
     whole = run.status == "done" or (run.status == "calling" and run.progress.plan_is_whole)

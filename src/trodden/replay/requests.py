@@ -82,6 +82,18 @@ def effective_writes(calls: list[Call], reads: Container[str]) -> list[Call]:
     return [call for call in writes if call.status == "ok" or call.text is None or call.name not in worked]
 
 
+def later_writes(trace: Trace, reads: Container[str]) -> list[Call]:
+    """The writes made after the user spoke again. They leave the first exchange without an outcome."""
+    return effective_writes(trace.transcript.calls[len(first_exchange(trace)) :], reads)
+
+
+def is_undecided(run: Run, trace: Trace, reads: Container[str]) -> bool:
+    """The agent made these writes too, but the user then corrected them or had first to confirm them."""
+    if not later_writes(trace, reads):
+        return False
+    return not run.intended - Counter(call.key for call in effective_writes(trace.transcript.calls, reads))
+
+
 def start_from(firing: Firing, trace: Trace) -> Start | None:
     if unmet(firing.program.procedure, None, trace.scopes):
         return None

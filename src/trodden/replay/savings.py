@@ -44,7 +44,7 @@ def measure(
         calls = first_exchange(trace)
         for firing in firings:
             run = drive(firing.program, firing.values, Recording(calls, reads))
-            if judge_run(firing.program.procedure, run, calls, reads, trace.success)[0] == "right":
+            if judge_run(firing.program.procedure, run, trace, reads)[0] == "right":
                 issued.update(map(id, calls))
         covered: dict[int, list[bool]] = defaultdict(list)
         for call in trace.transcript.calls:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from trodden.catalogue import Catalogue
 from trodden.procedures.expressions import IT, Expr, Ref, Where, names, rewrite
-from trodden.procedures.model import ForEach, Invoke, Procedure, Require, Step, Trigger
+from trodden.procedures.model import ForEach, Invoke, Procedure, Require, Scopes, Step, Trigger
 from trodden_services.proposer.candidates import permits
 from trodden_services.proposer.places import Listing
 
@@ -26,7 +26,7 @@ class Plan:
     over: Expr | None = None
 
     def procedure(
-        self, agent: str, catalogue: Catalogue, conditions: list[Expr], scopes: tuple[str, ...]
+        self, agent: str, catalogue: Catalogue, conditions: list[Expr], scopes: Scopes
     ) -> Procedure:
         steps: tuple[Step, ...] = tuple(Require(c) for c in conditions if IT not in names(c))
         arguments = {

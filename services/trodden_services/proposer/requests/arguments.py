@@ -22,7 +22,6 @@ from trodden_services.proposer.spelling import occurrences
 
 _CASES = ("lower", "title", "upper")
 _MOST_OPERANDS = 16
-_SHORTEST_PART = 3
 
 
 class Pick(NamedTuple):
@@ -90,16 +89,23 @@ def _equal(one: Json, other: Json) -> bool:
 
 
 class Explainer:
-    def __init__(self, request: Request, profile: Profile, wordings: Wordings) -> None:
+    def __init__(self, request: Request, writes: list[Call], profile: Profile, wordings: Wordings) -> None:
         self.request, self._profile, self._wordings = request, profile, wordings
         self.sources: list[Source] = []
+        # Words that a write takes as a choice are that choice in the reads before it too.
+        self._chosen = [
+            (value, meaning)
+            for call in writes
+            for name, value in sorted(call.arguments.items())
+            for meaning in self._worded(call.name, name, value)
+        ]
 
     def explain(self, tool: str, name: str, value: Json) -> Meaning | None:
         writing = tool not in self._profile.reads
         worded = self._worded(tool, name, value)
         for meanings in (
             self._listed(value),
-            worded if writing else (),
+            worded if writing else (meaning for chosen, meaning in self._chosen if chosen == value),
             self._said(value, writing),
             self._found(value) if not _is_trivial(value) else (),
             self._shifted(value, writing),
@@ -119,8 +125,10 @@ class Explainer:
         for ref, codes in self.request.scanned("codes"):
             if value == codes:
                 yield Meaning([ref], {})
-            elif value in codes:
-                yield Meaning([Ref(f"{ref.name}#")], {f"{ref.name}#": Pick(ref, "", None, codes, [value])})
+            elif type(value) in (str, int) and str(value) in codes:
+                item = Ref(f"{ref.name}#")
+                way = item if isinstance(value, str) else apply("number", item)
+                yield Meaning([way], {item.name: Pick(ref, "", None, codes, [str(value)])})
 
     def _worded(self, tool: str, name: str, value: Json) -> Iterator[Meaning]:
         wordings = self._wordings.of(tool, name)
@@ -237,8 +245,7 @@ class Explainer:
         ]
         pieces: list[str | Meaning] = [value]
         for meaning, part in sorted(known, key=lambda pair: -len(as_text(pair[1]))):
-            if len(text := as_text(part)) >= _SHORTEST_PART and not (is_label(part) and text.islower()):
-                pieces = [cut for piece in pieces for cut in _cut(piece, text, meaning)]
+            pieces = [cut for piece in pieces for cut in _cut(piece, as_text(part), meaning)]
         meanings = [piece for piece in pieces if isinstance(piece, Meaning)]
         if meanings and (picks := joined(*(meaning.picks for meaning in meanings))) is not None:
             parts = [Const(piece) if isinstance(piece, str) else piece.ways[0] for piece in pieces if piece]

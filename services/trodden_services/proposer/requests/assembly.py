@@ -15,6 +15,7 @@ from trodden.procedures.model import (
     Phrasing,
     Procedure,
     Require,
+    Scopes,
     Step,
     expressions,
 )
@@ -50,7 +51,7 @@ class Draft:
     witnesses: set[str] = field(default_factory=set)
 
     def procedure(
-        self, guards: Sequence[Expr] = (), ensures: Sequence[Expr] = (), scopes: tuple[str, ...] = ()
+        self, guards: Sequence[Expr] = (), ensures: Sequence[Expr] = (), scopes: Scopes = ()
     ) -> Procedure:
         steps = _nested(_with_checks(self.steps, [*map(Require, guards), *map(Ensure, ensures)]))
         tools = permits(steps, self.profile.catalogue)
@@ -181,7 +182,9 @@ def _add_habitual_reads(draft: Draft, pool: Pool, habit: float) -> None:
         if usable and len(made) >= habit * len(tasks):
             draft.steps.append(step)
             draft.subjects[name] = (tool, None)
-            draft.optional.append(name)
+            # Agents do not nearly always look at something that the request is about for no reason.
+            if not any(tool in (member.habits or ()) for member in pool.members):
+                draft.optional.append(name)
 
 
 def _dependents(steps: Sequence[Step], roots: set[str]) -> list[bool]:

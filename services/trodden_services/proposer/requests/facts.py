@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from trodden.procedures.evaluation import Scope
 from trodden.procedures.expressions import IT, Each, Expr, Ref, apply, get
+from trodden.procedures.words import is_blank
 from trodden.values import Json, Path, type_name
 from trodden_services.proposer.places import Listing, Place, items_of, places
 
@@ -68,7 +69,12 @@ class Facts:
         """The fields that a record always had, with their types, as the function `shaped` takes them."""
         shape: dict[str, Json] = {}
         for field, column in self.single().items():
-            if field.subject == subject and field.place.path[:-1] == path and field.place.path != path:
+            if (
+                field.subject == subject
+                and field.place.path[:-1] == path
+                and field.place.path != path
+                and not is_blank(field.place.path)
+            ):
                 types = "|".join(sorted(set(map(type_name, column))))
                 shape[field.place.path[-1]] = (
                     types == "object" and self.shape(subject, field.place.path)

@@ -26,7 +26,7 @@ _SCANNERS = {
     kind: re.compile(f"{BEFORE}(?<!:){KINDS[kind].pattern(Slot('', kind))}{AFTER}(?!:\\d)")
     for kind in _SCANNED
 }
-_CODE = r"[#\w][\w-]*\d[\w-]*"
+_CODE = r"#?(?=[\w-]{0,40}\d)\w[\w-]{0,40}"
 _CODES = re.compile(f"{BEFORE}{_CODE}(?:(?:{LIST_SEPARATOR}){_CODE})+{AFTER}")
 _ANY_PHRASE = Slot("", "phrase", longest=12, links=tuple(LINKS))
 

@@ -6,14 +6,15 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import pairwise, permutations
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from itertools import combinations, pairwise, permutations
 from typing import NamedTuple
 
 from trodden.procedures.evaluation import Pending, Scope, evaluator
-from trodden.procedures.expressions import NOW, Const, Expr, Ref, apply, names
+from trodden.procedures.expressions import IT, NOW, Const, Expr, Get, Ref, apply, names, nodes
 from trodden.procedures.functions import Unavailable
-from trodden.procedures.model import Invoke
-from trodden.procedures.words import gist
+from trodden.procedures.model import Invoke, expressions
+from trodden.procedures.words import gist, is_blank
 from trodden.values import Json, canonical, plain, type_name
 from trodden_services.proposer.places import Place, is_scalar
 from trodden_services.proposer.profile import is_label
@@ -40,6 +41,7 @@ class Guard(NamedTuple):
     telling: bool = False
     """It rules out something that the world is known to hold, so it is worth a read of its own."""
     is_status: bool = False
+    has_margin: bool = False
 
 
 def refuses(condition: Expr, scopes: Sequence[Scope]) -> bool:
@@ -76,7 +78,12 @@ def learn_guards(draft: Draft, supports: Sequence[Trial], counters: Sequence[Tri
         for i, guard in enumerate(every)
         if guard.standing
     }
-    left = set(range(len(counters))).difference(*(turned_away[index] for index in chosen))
+    # Where a range is what turns them away, the real limit may lie inside its margin.
+    settled = [turned_away[index] for index in chosen if not every[index].has_margin]
+    left = set(range(len(counters))).difference(*settled)
+    turned_away = [
+        set() if guard.has_margin else found for guard, found in zip(every, turned_away, strict=True)
+    ]
     while left and (most := max((left & found for found in turned_away), key=len, default=set())):
         # Where several guards explain the same refusals, any could be the real rule, so all of them hold.
         for index in [i for i, found in enumerate(turned_away) if left & found == most][:_MOST_EXPLANATIONS]:
@@ -94,12 +101,9 @@ def _firsts(values: Sequence[tuple[str, Json]], key: Callable[[Json], object] = 
     return frozenset({key(value): task for task, value in reversed(values)}.values())
 
 
-def _rounded(number: float, towards: Callable[[float], int]) -> Json:
-    """To three figures, outwards, so that a bound is not one person's amount."""
-    if number == 0:
-        return 0
-    step = 10.0 ** (math.floor(math.log10(abs(number))) - 2)
-    return plain(round(towards(round(number / step, 6)) * step, 10))
+def _rounded(number: float, rounding: str) -> Json:
+    """To three figures, so that a bound is not one person's amount."""
+    return plain(float(Context(prec=3, rounding=rounding).create_decimal(repr(number))))
 
 
 def _is_ordered(smaller: list[float], larger: list[float]) -> bool:
@@ -116,6 +120,11 @@ class _Guesser:
         self._others = Facts(rows_of([trial for trial in counters if trial.scopes]), draft.subjects)
         self._many = self._facts.tasks >= MANY_TASKS
         self._chosen_from = {(tool, listing) for tool, listing in draft.subjects.values() if listing}
+        used = [node for step in draft.steps for expr in expressions(step) for node in nodes(expr)]
+        self._filtered_by = {node.path for node in used if isinstance(node, Get) and node.of == Ref(IT)}
+        self._taken_apart = {
+            name for node in used if isinstance(node, Get) and is_blank(node.path) for name in names(node)
+        }
         self._items = {subject for subject, (_, listing) in draft.subjects.items() if listing}
         self._fields = [field for field in self._facts.columns if not self._is_passed_over(field)]
         self._wording = " ".join(
@@ -123,9 +132,10 @@ class _Guesser:
         )
 
     def _is_passed_over(self, field: Field) -> bool:
-        """The items that were not chosen say nothing about the one that was."""
+        """The items that were not chosen matter only in what they were told apart by."""
         tool, within = self._draft.subjects.get(field.subject, ("", None))
-        return within is None and (tool, field.place.listing) in self._chosen_from
+        passed_over = within is None and (tool, field.place.listing) in self._chosen_from
+        return passed_over and field.place.path not in self._filtered_by
 
     def guards(self) -> Iterator[Guard]:
         for subject in self._draft.subjects:
@@ -171,7 +181,8 @@ class _Guesser:
                 tasks[gist(value)].add(task)
             if all(len(having) >= self._profile.policy.constant_tasks for having in tasks.values()):
                 condition = apply("reads_like", field.value, Const(sorted(tasks)))
-                yield Guard(condition, _firsts(values, gist), self._many, self._many and "_" not in tasks)
+                standing = self._many or field.subject in self._taken_apart
+                yield Guard(condition, _firsts(values, gist), standing, self._many and "_" not in tasks)
 
     def _is_quantity(self, field: Field, values: list[tuple[str, Json]]) -> bool:
         numbers = bool(values) and all(
@@ -182,6 +193,8 @@ class _Guesser:
     def _number(self, field: Field, values: list[tuple[str, Json]]) -> Iterator[Guard]:
         if self._is_quantity(field, values):
             yield from self._range(field.value, values, field.must, self._many)
+            if field.subject in self._draft.inputs and all(isinstance(value, int) for _, value in values):
+                yield Guard(field.must(apply("is_whole", field.value)), standing=self._many)
 
     def _range(
         self, value: Expr, values: list[tuple[str, Json]], must: Callable[[Expr], Expr], standing: bool
@@ -202,13 +215,15 @@ class _Guesser:
         ceiling = high + margin
         if all(isinstance(number, int) for _, number in values):
             floor, ceiling = math.ceil(floor), math.floor(ceiling)
-        bounds = Const(_rounded(floor, math.floor)), Const(_rounded(ceiling, math.ceil))
-        yield Guard(must(apply("between", value, *bounds)), frozenset({lowest, highest}), standing)
+        bounds = Const(_rounded(floor, ROUND_FLOOR)), Const(_rounded(ceiling, ROUND_CEILING))
         yield Guard(
-            must(apply("at_most", value, Const(_rounded(high, math.floor)))), frozenset({highest}), False
+            must(apply("between", value, *bounds)), frozenset({lowest, highest}), standing, has_margin=True
         )
         yield Guard(
-            must(apply("at_most", Const(_rounded(low, math.ceil)), value)), frozenset({lowest}), False
+            must(apply("at_most", value, Const(_rounded(high, ROUND_FLOOR)))), frozenset({highest}), False
+        )
+        yield Guard(
+            must(apply("at_most", Const(_rounded(low, ROUND_CEILING)), value)), frozenset({lowest}), False
         )
 
     def _age(self, field: Field, values: list[tuple[str, Json]]) -> Iterator[Guard]:
@@ -257,6 +272,15 @@ class _Guesser:
                         apply("one_of", fields[0].value, field.value),
                         telling=field.subject != fields[0].subject,
                     )
+        asked_for = [field for field in scalars if field.subject in self._draft.inputs]
+        for one, other in combinations(asked_for, 2):
+            pairs = list(zip(scalars[one], scalars[other], strict=True))
+            if (
+                isinstance(pairs[0][0], str)
+                and all(a != b for a, b in pairs)
+                and set(scalars[one]) & set(scalars[other])
+            ):
+                yield Guard(apply("not", apply("equals", one.value, other.value)))
         numbers = [f for f in scalars if self._is_quantity(f, self._facts.values(f))][:_MOST_NUMBERS]
         for one, other in permutations(numbers, 2):
             smaller, larger = scalars[one], scalars[other]

@@ -22,7 +22,7 @@ _LOOKS_LIKE = re.compile(r"\d{4}-\d\d-\d\d")
 def as_moment(value: Json) -> datetime | None:
     try:
         return moment(value) if isinstance(value, str) and _LOOKS_LIKE.match(value) else None
-    except ValueError:
+    except (ValueError, OverflowError):
         return None
 
 

@@ -10,7 +10,7 @@ from trodden.procedures.model import Phrasing, Slot
 from trodden.procedures.shapes import shapes_of
 from trodden.procedures.words import CONDITIONS, LINKS, TIMES, words
 from trodden.values import Json, canonical
-from trodden_services.proposer.profile import Profile
+from trodden_services.proposer.profile import Profile, is_label
 from trodden_services.proposer.requests.givens import FIXED, TEXT, Given, fits
 from trodden_services.proposer.requests.routes import Route
 from trodden_services.proposer.requests.wordings import Wordings
@@ -21,6 +21,7 @@ MANY_TASKS = 10
 _Option = TypeVar("_Option", bound=Hashable)
 _INVARIANT_TASKS = 5
 _ROOMY_PHRASE = 8
+_SELF = frozenset({"i", "me", "my", "mine", "myself"})
 
 
 def givens(route: Route) -> dict[str, Given]:
@@ -89,7 +90,7 @@ class Phraser:
         fixed: dict[str, Json] = {}
         for name, given in givens(route).items():
             if given.kind == FIXED:
-                if not self._may_hold(name, given):
+                if not self._may_hold(name, given) or _may_be_the_speakers(given, routes, self._profile):
                     return None
                 fixed[name] = given.value
         parts: list[str | Slot] = []
@@ -144,6 +145,19 @@ class Phraser:
         links = sorted({word for other in worded for word in words(other)} & allowed)
         roomy = longest if self._tasks >= MANY_TASKS else max(longest, _ROOMY_PHRASE)
         return Slot(name, "phrase", longest=roomy, links=tuple(links))
+
+
+def _may_be_the_speakers(given: Given, routes: Sequence[Route], profile: Profile) -> bool:
+    """An address, a code or a name that "me" or the instructions could explain, with no subjects to go by."""
+    if not isinstance(given.value, str) or (is_label(given.value) and not given.value.istitle()):
+        return False
+    if given.value in profile.vocabulary(*given.parameter) and " " not in given.value:
+        return False
+    if len({route.trace.subject for route in routes} - {None}) >= profile.policy.constant_tasks:
+        return False
+    looks_personal = " " not in given.value or given.value.istitle()
+    speaks_of_self = not _SELF.isdisjoint(words(routes[0].request.text))
+    return looks_personal and (speaks_of_self or given.value in routes[0].trace.transcript.instructions)
 
 
 def _outline(route: Route) -> Hashable:

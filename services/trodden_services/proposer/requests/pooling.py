@@ -1,6 +1,6 @@
 """Pools the phrasings whose traces can all be explained by one program."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -9,6 +9,9 @@ from trodden_services.proposer.profile import Profile
 from trodden_services.proposer.requests.phrasings import most_borne_out
 from trodden_services.proposer.requests.routes import Choice, Node, Route
 from trodden_services.proposer.requests.selection import EACH, Rule, rules_borne_out, simplest
+
+NEARLY_ALWAYS = 0.8
+_FEW_TASKS = 5
 
 Options = dict[tuple[str, str], list[Hashable]]
 """What is still possible for each open question: a write's argument, or the rule for a list."""
@@ -24,6 +27,8 @@ class Member:
     options: Options
     contested: dict[tuple[str, Rule], str]
     """For each list and rule, a task in which the rule had several items to choose from."""
+    habits: frozenset[str] | None
+    """The tools that it nearly always read besides those that it needed; None with too few tasks to say."""
 
     def is_telling(self, item: str, rules: Sequence[Rule]) -> bool:
         return any((item, rule) in self.contested for rule in rules)
@@ -61,7 +66,14 @@ def member_of(wording: str, routes: list[Route], profile: Profile) -> Member:
                 for parameter, ways in part.arguments.items():
                     allowed[name, parameter].append((task, list(dict.fromkeys(map(canonical, ways)))))
     options = {question: most_borne_out(answers) for question, answers in allowed.items()}
-    return Member(wording, routes, {profile.tasks[route.trace.id] for route in routes}, options, contested)
+    tasks = {profile.tasks[route.trace.id] for route in routes}
+    extra = Counter(
+        tool
+        for route in routes
+        for tool in {p.tool for p in route.parts.values() if isinstance(p, Node) and p.uses and not p.needed}
+    )
+    habits = frozenset(tool for tool in extra if extra[tool] >= NEARLY_ALWAYS * len(routes))
+    return Member(wording, routes, tasks, options, contested, habits if len(tasks) >= _FEW_TASKS else None)
 
 
 def pools(members: Sequence[Member]) -> Iterator[Pool]:
@@ -75,8 +87,11 @@ def pools(members: Sequence[Member]) -> Iterator[Pool]:
             shared = {
                 q: [o for o in options if o in member.options[q]] for q, options in pool.options.items()
             }
-            if all(shared.values()) and _keeps_filters(
-                pool, Pool([member], member.options), Pool([], shared)
+            habits = {other.habits for other in (*pool.members, member)} - {None}
+            if (
+                len(habits) <= 1
+                and all(shared.values())
+                and _keeps_filters(pool, Pool([member], member.options), Pool([], shared))
             ):
                 pool = Pool([*pool.members, member], shared)
             else:

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from trodden.procedures.expressions import Const, Expr, Ref, apply
 from trodden.procedures.model import Invoke
 from trodden.procedures.words import gist
-from trodden.values import Json, type_name
+from trodden.values import type_name
 from trodden_services.proposer.places import is_scalar
-from trodden_services.proposer.profile import Profile, is_label
+from trodden_services.proposer.profile import Profile
 from trodden_services.proposer.requests.assembly import Draft
 from trodden_services.proposer.requests.facts import Facts
 from trodden_services.proposer.requests.phrasings import MANY_TASKS
@@ -38,30 +38,34 @@ def _ensured(write: Invoke, facts: Facts, profile: Profile) -> Iterator[Expr]:
             profile.is_common_wording(write.tool, w) for w in wordings
         ):
             yield apply("reads_like", answer, Const(wordings))
+            yield from _echoed(write, facts) if len(wordings) == 1 else ()
         elif all(isinstance(result, str) for result in results):
             yield apply("no_refusal", answer)
         else:
             yield apply("is_a", answer, Const(sorted(set(map(type_name, results)))))
         return
-    found = False
+    found = [*_echoed(write, facts), *_steady(write, facts, profile)]
+    if facts.tasks >= MANY_TASKS:
+        found.append(apply("shaped", answer, Const(dict.fromkeys(facts.shape(write.name), "any"))))
+    yield from found or [apply("is_a", answer, Const(["object"]))]
+
+
+def _echoed(write: Invoke, facts: Facts) -> Iterator[Expr]:
+    """The answer names what was asked for."""
     for field, column in facts.single().items():
-        echoed = [
-            p
-            for p in write.arguments
-            if all(_echoes(v, s[""].get(p)) for v, (_, s) in zip(column, facts.rows, strict=True))
-        ]
-        steady = all(is_label(value) and value == column[0] for value in column)
-        sure = facts.tasks >= MANY_TASKS or len(profile.statuses(write.tool, field.place)) == 1
-        if echoed and (facts.tasks >= MANY_TASKS or field.place.path[-1:] == (echoed[0],)):
-            found = True
-            yield apply("equals", field.value, write.arguments[echoed[0]])
-        elif steady and sure and profile.is_common_value(write.tool, field.place, column[0]):
-            found = True
+        for name, argument in write.arguments.items():
+            asked = [scope[""].get(name) for _, scope in facts.rows]
+            sure = facts.tasks >= MANY_TASKS or field.place.path[-1:] == (name,)
+            if sure and column == asked and all(map(is_scalar, column)):
+                yield apply("equals", field.value, argument)
+                break
+
+
+def _steady(write: Invoke, facts: Facts, profile: Profile) -> Iterator[Expr]:
+    """A status in the answer is always the same."""
+    for field, column in facts.single().items():
+        known = profile.statuses(write.tool, field.place)
+        sure = known and (facts.tasks >= MANY_TASKS or len(known) == 1)
+        same = all(value == column[0] for value in column)
+        if sure and same and profile.is_common_value(write.tool, field.place, column[0]):
             yield apply("equals", field.value, Const(column[0]))
-    if not found:
-        shape = facts.shape(write.name) if facts.tasks >= MANY_TASKS else {}
-        yield apply("shaped", answer, Const(shape)) if shape else apply("is_a", answer, Const(["object"]))
-
-
-def _echoes(value: Json, argument: Json) -> bool:
-    return is_scalar(value) and bool(value == argument) and not isinstance(argument, bool)

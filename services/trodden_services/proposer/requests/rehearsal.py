@@ -8,7 +8,15 @@ from trodden.evidence import task_of
 from trodden.procedures.evaluation import Scope
 from trodden.procedures.model import Procedure
 from trodden.procedures.triggers import Requests
-from trodden.replay.requests import Recording, Run, drive, effective_writes, first_exchange, request_of
+from trodden.replay.requests import (
+    Recording,
+    Run,
+    drive,
+    effective_writes,
+    first_exchange,
+    is_undecided,
+    request_of,
+)
 from trodden.trace import Call, Trace
 from trodden.values import Json
 from trodden_services.proposer.profile import Profile
@@ -74,6 +82,8 @@ class Rehearsal:
                     theirs = Counter(call.key for call in effective_writes(calls, reads))
                     scopes = [intent.scope for intent in run.plan or run.progress.calls[:1]]
                     finding = _finding(run, theirs, bool(trace.success), answer.exact)
+                    if is_undecided(run, trace, reads):
+                        finding = "nothing" if run.intended == theirs else "doubtful"
                     trials.append(
                         Trial(trace, task_of(trace, firing.bound), firing.trigger, run, scopes, finding)
                     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from trodden.procedures.expressions import AMBIENT, IT, Expr, Ref, Where, apply, get, names, rewrite
 from trodden.procedures.words import WORD, is_function_word, mentions, plain_words
-from trodden.replay.requests import effective_writes, first_exchange
+from trodden.replay.requests import effective_writes, first_exchange, later_writes
 from trodden.trace import Call, Trace
 from trodden.values import Json, digest
 from trodden_services.proposer.places import fields_of
@@ -85,9 +85,11 @@ def routes_of(trace: Trace, text: str, profile: Profile, wordings: Wordings) -> 
     calls = first_exchange(trace)
     writes = effective_writes(calls, profile.reads)
     known = all(call.status == "ok" and call.name in profile.catalogue.tools for call in writes)
+    if later_writes(trace, profile.reads):
+        return
     if not writes or not known or len(calls) > _MOST_CALLS or any(call.issued for call in writes):
         return
-    reading = _Reading(trace, Explainer(Request(text, trace.clock), profile, wordings), profile)
+    reading = _Reading(trace, Explainer(Request(text, trace.clock), writes, profile, wordings), profile)
     last = max(index for index, call in enumerate(calls) if call is writes[-1])
     for call in calls[: last + 1]:
         writing = any(call is write for write in writes)
