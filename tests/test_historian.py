@@ -6,7 +6,7 @@ import duckdb
 import pytest
 
 from trodden.errors import TroddenError
-from trodden.events import CaseFiled, Configured, OutcomeRecorded, Terms, Topic
+from trodden.events import CaseFiled, Configured, OutcomeRecorded, Terms, Topic, TraceArrived
 from trodden.evidence import Case
 from trodden.readers.chat import trace_of
 from trodden_services.casebook import RETENTION_SECONDS
@@ -16,7 +16,12 @@ from trodden_services.historian.joiner import join, recorded
 
 def arrival(*said, at=100.0, id="one", **fields):
     messages = [{"role": "user", "content": text} for text in said or ["hello"]]
-    return recorded(Case(trace_of({"id": id, "messages": messages, **fields}), at), at)
+    trace = trace_of({"id": id, "messages": messages, **fields})
+    return TraceArrived(id=uuid.uuid4().hex, agent=trace.agent, at=at, trace=trace)
+
+
+def record(id="one"):
+    return recorded(Case(arrival(id=id).trace, 100.0), 100.0)
 
 
 def outcome(success, at=200.0, agent="default"):
@@ -113,7 +118,7 @@ def test_content_expires_and_the_same_trace_still_adds_nothing(admit, file):
 
 
 def test_a_case_is_stored_once_however_many_events_carry_it(file):
-    trace = arrival()
+    trace = record()
     filed = [CaseFiled(id=shape, agent="default", at=1.0, case=trace.case, shape=shape) for shape in "xy"]
     with open_history(file) as history:
         history.append([trace, filed[0]])
@@ -124,7 +129,7 @@ def test_a_case_is_stored_once_however_many_events_carry_it(file):
 
 
 def test_events_are_read_back_in_order_across_pages_and_tables(file):
-    events = [settings(n) if n % 700 == 0 else arrival(id=str(n)) for n in range(2500)]
+    events = [settings(n) if n % 700 == 0 else record(str(n)) for n in range(2500)]
     with open_history(file) as history:
         assert history.append(events + events[:10]) == events
     with open_history(file) as history:

@@ -11,7 +11,7 @@ import pytest
 
 from trodden import Memory, TroddenError, link
 from trodden.authority import Authority
-from trodden.events import OutcomeRecorded, QuarantineOrdered, StateChanged, TraceRecorded
+from trodden.events import OutcomeRecorded, QuarantineOrdered, StateChanged, TraceArrived
 from trodden.policy import Policy
 from trodden.procedures.expressions import NOW, Const, Get, Ref, apply
 from trodden.procedures.model import Ensure, Invoke, Permit, Phrasing, Procedure, Slot
@@ -166,8 +166,8 @@ def test_episodes_and_outcomes_wait_in_the_inbox_in_order(memory, store):
     trace_id = memory.record(REQUEST, task="closing")
     memory.record_outcome(trace_id, False)
     trace, outcome = store.episodes.read(store.episodes.waiting())
-    assert isinstance(trace, TraceRecorded) and isinstance(outcome, OutcomeRecorded)
-    assert (trace.case.trace.task, trace.key, outcome.key, outcome.success) == (
+    assert isinstance(trace, TraceArrived) and isinstance(outcome, OutcomeRecorded)
+    assert (trace.trace.task, trace.key, outcome.key, outcome.success) == (
         "closing",
         trace_id,
         trace_id,

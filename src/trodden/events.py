@@ -12,6 +12,7 @@ from trodden.catalogue import Catalogue
 from trodden.evidence import Case, Observation
 from trodden.policy import Policy
 from trodden.procedures.model import Procedure
+from trodden.trace import Trace
 
 State: TypeAlias = Literal["candidate", "shadow", "active", "suspended", "quarantined", "rejected", "retired"]
 LIVE: frozenset[State] = frozenset({"candidate", "shadow", "active", "suspended"})
@@ -20,6 +21,7 @@ ANY_AGENT = "*"
 
 class Topic(StrEnum):
     SETTINGS = "settings"
+    ARRIVALS = "arrivals"
     TRACES = "traces"
     CASES = "cases"
     PROPOSALS = "proposals"
@@ -28,7 +30,7 @@ class Topic(StrEnum):
     LIFECYCLE = "lifecycle"
 
 
-CONTENT_TOPICS = frozenset({Topic.TRACES, Topic.CASES, Topic.REPLAYS})
+CONTENT_TOPICS = frozenset({Topic.ARRIVALS, Topic.TRACES, Topic.CASES, Topic.REPLAYS})
 """These carry what people said and what tools returned, so they expire. The others are permanent."""
 
 
@@ -60,25 +62,38 @@ class Configured(Event, frozen=True, kw_only=True):
     terms: Terms
 
 
-class TraceRecorded(Event, frozen=True, kw_only=True):
-    topic = Topic.TRACES
-    case: Case
+class TraceArrived(Event, frozen=True, kw_only=True):
+    """A trace as it came from outside. It may repeat or continue one that came before."""
+
+    topic = Topic.ARRIVALS
+    trace: Trace
 
     @property
     def key(self) -> str:
-        return self.case.trace.id
+        return self.trace.id
 
 
 class OutcomeRecorded(Event, frozen=True, kw_only=True):
     """The historian joins it with its trace, in either order, and records the trace's next revision."""
 
-    topic = Topic.TRACES
+    topic = Topic.ARRIVALS
     trace: str
     success: bool
 
     @property
     def key(self) -> str:
         return self.trace
+
+
+class TraceRecorded(Event, frozen=True, kw_only=True):
+    """Only the historian says this: a trace that is new, or a new revision of one."""
+
+    topic = Topic.TRACES
+    case: Case
+
+    @property
+    def key(self) -> str:
+        return self.case.trace.id
 
 
 class CaseFiled(Event, frozen=True, kw_only=True):
@@ -182,8 +197,9 @@ class StateChanged(FamilyEvent, frozen=True, kw_only=True):
 
 EVENTS: tuple[type[Event], ...] = (
     Configured,
-    TraceRecorded,
+    TraceArrived,
     OutcomeRecorded,
+    TraceRecorded,
     CaseFiled,
     Tick,
     Proposed,

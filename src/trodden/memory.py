@@ -11,8 +11,7 @@ from typing import Any
 
 from trodden.authority import Authority
 from trodden.errors import TroddenError
-from trodden.events import OutcomeRecorded, QuarantineOrdered, TraceRecorded
-from trodden.evidence import Case
+from trodden.events import OutcomeRecorded, QuarantineOrdered, TraceArrived
 from trodden.link import Link, StoreLink
 from trodden.procedures.model import Procedure
 from trodden.readers.chat import trace_of, transcript_of
@@ -105,7 +104,7 @@ class Memory:
             }
         )
         at = time.time()
-        self._link.send(TraceRecorded(id=uuid.uuid4().hex, agent=self.agent, at=at, case=Case(trace, at)))
+        self._link.send(TraceArrived(id=uuid.uuid4().hex, agent=self.agent, at=at, trace=trace))
         return trace.id
 
     def record_outcome(self, trace_id: str, success: bool) -> None:

@@ -81,7 +81,7 @@ class Store:
         return FileLock(self.folder / "lock", mode=FILE_MODE)
 
     def send(self, event: Event) -> None:
-        (self.episodes if event.topic is Topic.TRACES else self.orders).append(event)
+        (self.episodes if event.topic is Topic.ARRIVALS else self.orders).append(event)
 
     def write_snapshots(self, authorities: dict[str, Authority], entries: list[Entry]) -> None:
         write_atomically(self._authority_file, msgspec.json.encode(authorities))

@@ -6,14 +6,13 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
-from trodden.events import Configured, Event, Proposed, Terms, Tick, Topic, TraceRecorded
-from trodden.evidence import Case
+from trodden.events import Configured, Event, Proposed, Terms, Tick, Topic, TraceArrived
 from trodden.trace import Trace
 from trodden.values import digest
 from trodden_cli.snapshots import latest_settings
 from trodden_services.embedded import EmbeddedRunner, Worker, batches
 from trodden_services.historian.history import History
-from trodden_services.historian.joiner import join, recorded
+from trodden_services.historian.joiner import join
 from trodden_services.promoter.decider import Promoter
 from trodden_services.proposer.decider import Proposer
 from trodden_services.shadow_evaluator.decider import ShadowEvaluator
@@ -29,7 +28,7 @@ def no_progress(stage: str, done: int, total: int | None) -> None:
 
 
 def arrivals(traces: Iterable[Trace], at: float) -> Iterator[Event]:
-    return (recorded(Case(trace, at), at) for trace in traces)
+    return (TraceArrived(id=trace.id, agent=trace.agent, at=at, trace=trace) for trace in traces)
 
 
 def _alters(before: Terms, after: Terms) -> bool:
@@ -55,7 +54,7 @@ class Pipeline:
     def admit(self, arrivals: Iterable[Event]) -> None:
         """Record what is new among traces and outcomes. No decider sees them before the terms are known."""
         for batch in batches(arrivals):
-            self.arrived.update(event.agent for event in batch if isinstance(event, TraceRecorded))
+            self.arrived.update(event.agent for event in batch if isinstance(event, TraceArrived))
             self.new.update(event.agent for event in self._history.append(join(self._history, batch)))
             self._progress("Reading traces", self.arrived.total(), None)
 

@@ -7,7 +7,7 @@ from typing import Protocol
 from msgspec import Struct
 from msgspec.structs import replace
 
-from trodden.events import Event, OutcomeRecorded, TraceRecorded
+from trodden.events import Event, OutcomeRecorded, TraceArrived, TraceRecorded
 from trodden.evidence import Case
 from trodden.trace import Trace, Transcript
 from trodden.values import digest
@@ -47,9 +47,7 @@ def recorded(case: Case, at: float) -> TraceRecorded:
 
 def join(ledger: Ledger, arrivals: Sequence[Event]) -> list[TraceRecorded]:
     """The new traces and revisions. The caller records them before it joins any more."""
-    named = [
-        (_name(event), event) for event in arrivals if isinstance(event, TraceRecorded | OutcomeRecorded)
-    ]
+    named = [(_name(event), event) for event in arrivals if isinstance(event, TraceArrived | OutcomeRecorded)]
     batch = _Batch(ledger, ledger.sightings({name for name, _ in named}))
     published = []
     for name, event in named:
@@ -61,7 +59,7 @@ def join(ledger: Ledger, arrivals: Sequence[Event]) -> list[TraceRecorded]:
     return published
 
 
-def _name(event: TraceRecorded | OutcomeRecorded) -> str:
+def _name(event: TraceArrived | OutcomeRecorded) -> str:
     return digest(event.agent, event.key)
 
 
@@ -82,8 +80,8 @@ class _Batch:
         self._note(Sighting(name, event.id, event.success, episode, outcome=True))
         return self._judged(episode, event.success)
 
-    def trace(self, name: str, event: TraceRecorded) -> Case | None:
-        trace = event.case.trace
+    def trace(self, name: str, event: TraceArrived) -> Case | None:
+        trace = event.trace
         content = digest(replace(trace, success=None))
         if same := [sighting for sighting in self._seen[name] if sighting.content == content]:
             # Importing an old file again must not undo a correction that has come since.
@@ -102,7 +100,7 @@ class _Batch:
             elif (early := self._reported(name, "")) is not None:
                 trace = replace(trace, success=early)
             case, episode = Case(trace, arrived=event.at), episode_of(trace)
-        self._note(Sighting(name, content, event.case.trace.success, episode))
+        self._note(Sighting(name, content, event.trace.success, episode))
         return case
 
     def _note(self, sighting: Sighting) -> None:
