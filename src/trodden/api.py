@@ -1,0 +1,86 @@
+"""The bodies and limits of the gateway's HTTP API, which both of its ends use."""
+
+from ipaddress import ip_address
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from trodden.authority import Authority
+from trodden.events import Terms
+
+LARGEST_BODY = 16 * 2**20
+"""Bytes, both as sent and after decompression."""
+MOST_LINES = 10_000
+"""In one request."""
+
+Name = Annotated[str, Meta(min_length=1, max_length=1000)]
+Reason = Annotated[str, Meta(pattern=r"\S", max_length=2000)]
+
+
+class Outcome(Struct, frozen=True, forbid_unknown_fields=True):
+    id: Name
+    """The trace's."""
+    success: bool
+    agent: Name | None = None
+
+
+class Order(Struct, frozen=True, forbid_unknown_fields=True):
+    kind: Literal["approve", "quarantine"]
+    version: Name
+    reason: Reason
+    by: Name | None = None
+    """Counts only on a gateway without tokens. Otherwise the token's holder is recorded."""
+
+
+class Ordered(Struct, frozen=True):
+    id: str
+    """The event's."""
+    agent: str
+    family: str
+    by: str
+
+
+class Breakage(Struct, frozen=True, forbid_unknown_fields=True):
+    """An agent saw a postcondition of this version fail."""
+
+    version: Name
+
+
+class NewTerms(Struct, frozen=True, forbid_unknown_fields=True):
+    agent: Name
+    terms: Terms
+
+
+class Rejection(Struct, frozen=True):
+    line: int
+    error: str
+
+
+class Receipt(Struct, frozen=True):
+    accepted: int
+    """How many lines are safely stored."""
+    rejected: tuple[Rejection, ...] = ()
+
+
+class Lease(Struct, frozen=True):
+    """An agent's authority, and for how long it may use the writers in it without hearing more."""
+
+    agent: str
+    authority: Authority
+    seconds: float
+
+
+class Identity(Struct, frozen=True):
+    """Who the gateway takes the caller for."""
+
+    holder: str | None
+    agent: str
+    rights: tuple[str, ...]
+
+
+def is_loopback(host: str) -> bool:
+    """No name is looked up, since whoever answers for a name can change the answer."""
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
