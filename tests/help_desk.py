@@ -20,7 +20,7 @@ from trodden.procedures.model import (
 )
 from trodden.trace import Call, Trace, Transcript, Utterance
 from trodden.values import digest
-from trodden_services.casebook import shape_of
+from trodden_services.sampling import shape_of
 
 AGENT = "default"
 EFFECTS = {

@@ -9,9 +9,9 @@ from trodden.errors import TroddenError
 from trodden.events import CaseFiled, Configured, OutcomeRecorded, Terms, Topic, TraceArrived
 from trodden.evidence import Case
 from trodden.readers.chat import trace_of
-from trodden_services.casebook import RETENTION_SECONDS
 from trodden_services.historian.history import open_history
 from trodden_services.historian.joiner import join, recorded
+from trodden_services.sampling import RETENTION_SECONDS
 
 
 def arrival(*said, at=100.0, id="one", **fields):

@@ -24,7 +24,7 @@ from trodden.store import Store
 from trodden_cli.demo.world import Library
 from trodden_cli.learning import learn
 from trodden_cli.main import main
-from trodden_services.casebook import RETENTION_SECONDS
+from trodden_services.sampling import RETENTION_SECONDS
 
 
 @pytest.fixture(autouse=True)

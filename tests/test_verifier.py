@@ -1,4 +1,7 @@
+from random import Random
+
 import pytest
+from msgspec.structs import replace
 
 from help_desk import (
     AGENT,
@@ -19,8 +22,11 @@ from trodden.evidence import Case
 from trodden.policy import DEFAULT, LAB
 from trodden.values import canonical
 from trodden_jobs.replay import Replayer
-from trodden_services.casebook import RETENTION_SECONDS, Casebook
+from trodden_services.casebook import Casebook
 from trodden_services.promoter.decider import Promoter
+from trodden_services.promoter.family import SETTLED_TRACES
+from trodden_services.proposer.intake import Intake
+from trodden_services.sampling import RETENTION_SECONDS
 from trodden_services.shadow_evaluator.decider import ShadowEvaluator
 from trodden_services.verifier.decider import Verifier
 from trodden_services.verifier.replays import CHUNK_BYTES
@@ -140,15 +146,54 @@ def test_a_tool_that_is_withdrawn_suspends_until_it_is_back(services):
     assert services.standing.state == "active"
 
 
-def test_a_restarted_verifier_says_nothing_again_and_carries_on_alike(services):
+def test_a_verifier_restarted_in_any_order_checks_nothing_again_and_carries_on_alike(services):
     services.publish(configured(), *closings(4), proposed(CLOSE), configured(LAB, at=1.0), tick("first"))
     restarted = Verifier()
-    for event in services.log:
+    for event in sorted(services.log, key=lambda event: event.topic):
         if event.topic in restarted.recalls + restarted.follows:
             restarted.evolve(event)
-    assert tell(restarted, proposed(CLOSE), *closings(4), tick("first")) == []
+    again = tell(restarted, proposed(CLOSE), *closings(4), tick("first"))
+    assert not only(Checked, again)
+    assert all(event in services.log for event in again)
     later = [*closings(2, first=9), configured(sandbox=True, at=2.0), tick("second")]
     assert tell(restarted, *later) == tell(services.verifier, *later) != []
+
+
+def test_a_check_that_a_crash_cut_short_is_made_again(services):
+    log = [configured(sandbox=True), *closings(4), proposed(CLOSE)]
+    [check] = only(Checked, tell(Verifier(), *log))
+    for event in [*log, *tell(services.promoter, check)]:
+        services.verifier.evolve(event)
+    assert services.standing.state == "candidate"
+    services.publish(proposed(CLOSE))
+    assert (services.standing.state, services.standing.tasks) == ("shadow", 4)
+
+
+def test_a_settled_look_up_is_watched_on_a_sample(services):
+    services.publish(configured(), proposed(TEAM_LOOK_UP))
+    trace = episode(1, ("get_team", {"team": "web"})).trace
+    events = [recorded(Case(replace(trace, id=str(n), task=str(n)))) for n in range(SETTLED_TRACES + 1000)]
+    for event in events:
+        services.publish(event)
+    assert SETTLED_TRACES < services.standing.tasks < SETTLED_TRACES + 50
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_replicas_pass_on_few_traces_and_the_casebook_is_the_same(seed):
+    random, trace = Random(seed), episode(1, CLOSING).trace
+    cases = [
+        Case(replace(trace, id=str(n), task=str(random.randrange(9000)), success=random.random() < 0.9), 1.0)
+        for n in range(24_000)
+    ]
+    whole, filtered, replicas = Casebook(), Casebook(), [Intake(), Intake()]
+    for case in cases:
+        whole.file(filed(case))
+    random.shuffle(cases)
+    passed = [event for case in cases for event in random.choice(replicas).file(recorded(case))]
+    for event in passed:
+        filtered.file(event)
+    assert filtered.cases() == whole.cases()
+    assert len(passed) < 0.8 * len(cases)
 
 
 def test_the_shadow_evaluator_scores_a_look_up_on_traces_with_no_outcome(services):

@@ -11,7 +11,8 @@ class Decider(Protocol):
 
     A runner calls `evolve` and then `decide` for each new event of the topics in `reads`, and `evolve`
     alone for those in `follows`. To restart a decider it calls `evolve` alone on everything recorded in
-    `recalls` and `follows`, so nothing is decided twice. Any event may be delivered more than once.
+    `recalls` and `follows`, in any order across topics, and then delivers what it had not finished with.
+    Any event may be delivered more than once.
     """
 
     name: str

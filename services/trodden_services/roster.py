@@ -15,12 +15,13 @@ class Roster:
         if known is None or change.sequence > known.sequence:
             self._latest[change.agent][change.version] = change
 
+    def latest(self, procedure: Procedure) -> StateChanged | None:
+        return self._latest[procedure.agent].get(procedure.id)
+
     def state(self, procedure: Procedure) -> State:
-        latest = self._latest[procedure.agent].get(procedure.id)
+        latest = self.latest(procedure)
         return latest.state if latest else "candidate"
 
-    def procedures(self, agent: str, *states: State) -> list[Procedure]:
-        """In order of id."""
-        return [
-            change.procedure for _, change in sorted(self._latest[agent].items()) if change.state in states
-        ]
+    def changes(self, agent: str, *states: State) -> list[StateChanged]:
+        """The latest of each version that is in one of these states, in order of version."""
+        return [change for _, change in sorted(self._latest[agent].items()) if change.state in states]

@@ -152,6 +152,8 @@ class Checked(FamilyEvent, frozen=True, kw_only=True):
     supersedes: tuple[str, ...]
     policy: Policy
     sandbox: bool
+    basis: str = ""
+    """Names the terms that it was checked under."""
     problems: tuple[str, ...]
     """What the structural checker found."""
     awaits: tuple[str, ...]
@@ -193,6 +195,10 @@ class StateChanged(FamilyEvent, frozen=True, kw_only=True):
     sandbox: bool
     counter_examples: tuple[str, ...] = ()
     """The tasks on which it was wrong."""
+    basis: str = ""
+    """That of its latest check, once all that the check awaits has been answered."""
+    settled: bool = False
+    """A look-up with so much evidence that a sample of new traces is enough to keep watch on it."""
 
 
 EVENTS: tuple[type[Event], ...] = (

@@ -49,3 +49,9 @@ class Case(Struct, frozen=True):
 def task_of(trace: Trace, bound: Json) -> str:
     """What evidence is counted by. `bound` is the values that the procedure took from the trace."""
     return digest(trace.task or trace.subject or ["bound", bound])
+
+
+def is_drawn(conversation: str, share: float) -> bool:
+    """Whether a conversation falls in a sample by hash. A larger share takes in every smaller one."""
+    drawn = digest("holdout", conversation)
+    return int(drawn, 16) < share * (1 << 4 * len(drawn))

@@ -12,6 +12,7 @@ from typing import Any
 from trodden.authority import Authority
 from trodden.errors import TroddenError
 from trodden.events import OutcomeRecorded, QuarantineOrdered, TraceArrived
+from trodden.evidence import is_drawn
 from trodden.link import Link, StoreLink
 from trodden.procedures.model import Procedure
 from trodden.readers.chat import trace_of, transcript_of
@@ -65,7 +66,7 @@ class Memory:
         policy's holdout share of conversations is left to the agent, which keeps the comparison alive.
         """
         authority, library = self._current()
-        if conversation is not None and _held_out(conversation, authority.policy.holdout):
+        if conversation is not None and is_drawn(conversation, authority.policy.holdout):
             return Decision([], "this conversation is held out, to keep the comparison with the agent alive")
         names = None if tools is None else {_tool_name(tool) for tool in tools}
         decision = library.decide(transcript_of(messages), _wall_clock(now), names, scopes)
@@ -150,11 +151,6 @@ class Memory:
             self._link.send(order)
         except OSError as error:
             log.error("procedure %s is stopped in this process only: %s", procedure.id, error)
-
-
-def _held_out(conversation: str, share: float) -> bool:
-    drawn = digest("holdout", conversation)
-    return int(drawn, 16) < share * (1 << 4 * len(drawn))
 
 
 def _tool_name(tool: str | Mapping[str, Any]) -> str:

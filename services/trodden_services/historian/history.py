@@ -26,9 +26,9 @@ from trodden.evidence import Case
 from trodden.private_files import DRAFT_PREFIX, FILE_MODE
 from trodden.trace import Trace, Transcript
 from trodden.values import digest
-from trodden_services.casebook import RETENTION_SECONDS
 from trodden_services.historian.joiner import Sighting, episode_of, recorded
 from trodden_services.historian.tables import TABLES
+from trodden_services.sampling import RETENTION_SECONDS
 
 _PAGE = 1024
 # Beyond its memory limit DuckDB spills to a folder beside the file, so a long run stays flat.

@@ -37,6 +37,7 @@ class Tally(NamedTuple):
     right_by_trigger: Counter[int]
     faults: dict[str, str]
     """Why it was wrong, by task, in order of task."""
+    traces: int
 
 
 def _rank(seen: Observation) -> tuple[object, ...]:
@@ -73,7 +74,7 @@ class EvidenceSet:
         self._traces: dict[str, dict[str, Observation]] = {}
         self._scores: Counter[float] = Counter()
         self._right_by_trigger: Counter[int] = Counter()
-        self._right = 0
+        self._right = self._trace_count = 0
         self._confirmed = 0
         self._confirmed_beyond_sample = 0
         self._faults: dict[str, str] = {}
@@ -107,6 +108,7 @@ class EvidenceSet:
             confirmed=confirmed >= min(_ENOUGH_CONFIRMED, max(1, right / 2)),
             right_by_trigger=self._right_by_trigger.copy(),
             faults=dict(sorted(self._faults.items())),
+            traces=self._trace_count,
         )
 
     def _count(self, task: str, sign: int) -> None:
@@ -117,6 +119,7 @@ class EvidenceSet:
                 del self._scores[found.score]
         for trigger in found.right_by:
             self._right_by_trigger[trigger] += sign
+        self._trace_count += sign * len(self._traces[task])
         self._right += sign * bool(found.right_by)
         self._confirmed += sign * found.confirmed
         if found.fault and sign > 0:

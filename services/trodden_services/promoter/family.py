@@ -11,6 +11,8 @@ from trodden_services.promoter.gates import earned_triggers, usefulness
 from trodden_services.promoter.lifecycle import Fact, Facts, next_state
 from trodden_services.promoter.version import Version
 
+SETTLED_TRACES = 500
+
 _PASSED: tuple[State, ...] = ("shadow", "active", "suspended", "retired")
 
 
@@ -73,8 +75,10 @@ class Family:
                 earned_triggers(checked.procedure, tally, checked.policy),
                 tuple(tally.faults),
             )
-            news = state, triggers, checked.policy, checked.sandbox, wrong_on
-            if last and news == (last.state, last.triggers, last.policy, last.sandbox, last.counter_examples):
+            basis = "" if facts.get(Fact.WAITING) else checked.basis
+            settled = not checked.procedure.writes and tally.traces >= SETTLED_TRACES
+            news = state, triggers, checked.policy, checked.sandbox, wrong_on, basis, settled
+            if last and news == _news(last):
                 continue
             sequence = last.sequence + 1 if last else 1
             yield StateChanged(
@@ -91,6 +95,8 @@ class Family:
                 policy=checked.policy,
                 sandbox=checked.sandbox,
                 counter_examples=wrong_on,
+                basis=basis,
+                settled=settled,
             )
 
     def _assessed(self) -> Iterator[tuple[Version, Checked, Facts]]:
@@ -118,6 +124,18 @@ class Family:
             if version.state in _PASSED and (fault := version.assess()[1].get(Fact.WRONG)):
                 return f"version {name} was {fault}"
         return ""
+
+
+def _news(said: StateChanged) -> tuple[object, ...]:
+    return (
+        said.state,
+        said.triggers,
+        said.policy,
+        said.sandbox,
+        said.counter_examples,
+        said.basis,
+        said.settled,
+    )
 
 
 def _destination(version: Version, facts: Facts) -> tuple[State, str]:

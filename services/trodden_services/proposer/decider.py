@@ -20,9 +20,10 @@ from trodden.evidence import Case
 from trodden.procedures.checker import check
 from trodden.procedures.model import Procedure
 from trodden.values import digest
-from trodden_services.casebook import Casebook, shape_of
+from trodden_services.casebook import Casebook
 from trodden_services.decider import TermsByAgent
 from trodden_services.proposer.candidates import Candidate
+from trodden_services.proposer.intake import Intake
 from trodden_services.proposer.lookups.induction import LookUpInduction
 from trodden_services.proposer.profile import Profile
 from trodden_services.proposer.requests.induction import RequestInduction
@@ -49,7 +50,7 @@ class Proposer:
     recalls: tuple[Topic, ...] = (Topic.CASES,)
 
     def __init__(self) -> None:
-        self._terms = TermsByAgent()
+        self._terms, self._intake = TermsByAgent(), Intake()
         self._agents: dict[str, _Agent] = defaultdict(_Agent)
 
     def cases(self, agent: str) -> list[Case]:
@@ -75,12 +76,7 @@ class Proposer:
 
     def decide(self, event: Event) -> Sequence[Event]:
         if isinstance(event, TraceRecorded):
-            case, shape = event.case, shape_of(event.case.trace)
-            return [
-                CaseFiled(
-                    id=digest("filed", event.id), agent=event.agent, at=event.at, case=case, shape=shape
-                )
-            ]
+            return self._intake.file(event)
         if not isinstance(event, Tick):
             return []
         proposals = []

@@ -13,8 +13,8 @@ from trodden.evidence import Case
 from trodden.procedures.words import gist, plain_words
 from trodden.trace import Trace
 from trodden.values import Json, canonical
-from trodden_services.casebook import sampling_task
 from trodden_services.proposer.places import Listing, Place, is_scalar, items_of, places
+from trodden_services.sampling import sampling_task
 
 _MOST_STATUSES = 12
 _LABEL = re.compile(r"[^\W\d]+(?:[ -][^\W\d]+){0,3}(?:[ _-]?\d{1,2})?")

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
-from trodden.events import CaseFiled, Configured, Event, StateChanged, Topic, TraceRecorded
+from trodden.events import CaseFiled, Configured, Event, StateChanged, Terms, Topic, TraceRecorded
+from trodden.evidence import is_drawn
 from trodden.replay.judge import Judge
 from trodden.values import digest
 from trodden_services.decider import TermsByAgent
 from trodden_services.referrals import is_conclusive, refer, report, sandbox_can_judge
 from trodden_services.roster import Roster
+
+_LEAST_SAMPLE = 0.02
 
 
 class ShadowEvaluator:
@@ -21,7 +24,7 @@ class ShadowEvaluator:
     def __init__(self) -> None:
         self._terms = TermsByAgent()
         self._roster = Roster()
-        self._judges: dict[str, Judge] = {}
+        self._judges: dict[str, tuple[Judge, Judge]] = {}
 
     def evolve(self, event: Event) -> None:
         if isinstance(event, Configured):
@@ -36,7 +39,7 @@ class ShadowEvaluator:
 
     def _evaluate(self, event: TraceRecorded) -> Iterator[Event]:
         case, terms = event.case, self._terms[event.agent]
-        for procedure, observation in self._judge(event.agent).observe(case):
+        for procedure, observation in self._judge(event, terms).observe(case):
             if sandbox_can_judge(procedure, case, terms) and not is_conclusive(observation):
                 yield refer(event, procedure, [case], terms)
             else:
@@ -47,8 +50,15 @@ class ShadowEvaluator:
                 name = digest("filed", event.id, procedure.id)
                 yield CaseFiled(id=name, agent=event.agent, at=event.at, case=case, shape=shape)
 
-    def _judge(self, agent: str) -> Judge:
-        if agent not in self._judges:
-            procedures = self._roster.procedures(agent, "shadow", "active", "suspended")
-            self._judges[agent] = Judge(procedures, self._terms[agent].catalogue.reads)
-        return self._judges[agent]
+    def _judge(self, event: TraceRecorded, terms: Terms) -> Judge:
+        """Writers meet every trace. Settled look-ups meet a sample, which takes in the policy's holdout."""
+        if event.agent not in self._judges:
+            live, reads = (
+                self._roster.changes(event.agent, "shadow", "active", "suspended"),
+                terms.catalogue.reads,
+            )
+            unsettled = Judge([change.procedure for change in live if not change.settled], reads)
+            self._judges[event.agent] = unsettled, Judge([change.procedure for change in live], reads)
+        return self._judges[event.agent][
+            is_drawn(event.case.trace.id, max(terms.policy.holdout, _LEAST_SAMPLE))
+        ]

@@ -4,19 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from math import inf, nextafter
+from typing import NamedTuple
 
-from trodden.events import (
-    LIVE,
-    CaseFiled,
-    Checked,
-    Configured,
-    Event,
-    Proposed,
-    StateChanged,
-    Terms,
-    Tick,
-    Topic,
-)
+from trodden.events import LIVE, CaseFiled, Checked, Configured, Event, Proposed, StateChanged, Tick, Topic
 from trodden.procedures.checker import check
 from trodden.values import digest
 from trodden_services.casebook import Casebook
@@ -24,11 +14,13 @@ from trodden_services.decider import TermsByAgent
 from trodden_services.roster import Roster
 from trodden_services.verifier.replays import replay
 
+PATIENCE_SECONDS = 3600
+"""A check that has come to nothing by then is made again."""
+_TICKS_REMEMBERED = 32
 
-@dataclass(frozen=True)
-class _Check:
-    proposal: Proposed
-    terms: Terms
+
+class _Asked(NamedTuple):
+    basis: str
     at: float
 
 
@@ -37,22 +29,16 @@ class _Docket:
     """One agent's cases and versions."""
 
     casebook: Casebook = field(default_factory=Casebook)
-    checks: dict[str, _Check] = field(default_factory=dict)
-    """The latest check of each version."""
+    proposals: dict[str, Proposed] = field(default_factory=dict)
     filed: set[str] = field(default_factory=set)
     """The traces filed since the last tick."""
-
-
-@dataclass(frozen=True)
-class _Due:
-    """What the event in hand calls for. `evolve` settles it, so that a restart knows what was done."""
-
-    cause: str = ""
-    checks: Sequence[_Check] = ()
-    traces: frozenset[str] = frozenset()
+    periods: dict[str, frozenset[str]] = field(default_factory=dict)
+    """Those filed before each recent tick, since a tick may be delivered again after a restart."""
 
 
 class Verifier:
+    """Checks whatever the lifecycle does not show as checked under today's terms, so a restart loses none."""
+
     name = "verifier"
     reads: tuple[Topic, ...] = (Topic.CASES, Topic.PROPOSALS)
     follows: tuple[Topic, ...] = (Topic.SETTINGS, Topic.LIFECYCLE)
@@ -62,7 +48,8 @@ class Verifier:
         self._terms = TermsByAgent()
         self._roster = Roster()
         self._dockets: defaultdict[str, _Docket] = defaultdict(_Docket)
-        self._due = _Due()
+        self._asked: dict[str, _Asked] = {}
+        """The checks made since this verifier started, which the lifecycle may not show yet."""
 
     def evolve(self, event: Event) -> None:
         if isinstance(event, Configured):
@@ -74,78 +61,81 @@ class Verifier:
             if docket.casebook.file(event):
                 docket.filed.add(event.case.trace.id)
         elif isinstance(event, Proposed):
-            self._due = self._admit(event)
-        elif isinstance(event, Tick):
-            self._due = self._pass_time(event)
+            self._dockets[event.agent].proposals.setdefault(event.procedure.id, event)
+        elif isinstance(event, Tick) and event.id not in (docket := self._dockets[event.agent]).periods:
+            docket.casebook.expire(event.at)
+            docket.periods[event.id], docket.filed = frozenset(docket.filed), set()
+            if len(docket.periods) > _TICKS_REMEMBERED:
+                del docket.periods[next(iter(docket.periods))]
 
     def decide(self, event: Event) -> Sequence[Event]:
-        if event.id != self._due.cause:
+        if not isinstance(event, Proposed | Tick):
             return ()
-        return [*self._check(event), *self._catch_up(event)]
+        proposals = self._dockets[event.agent].proposals
+        versions = [event.procedure.id] if isinstance(event, Proposed) else sorted(proposals)
+        live = [proposals[v] for v in versions if self._roster.state(proposals[v].procedure) in LIVE]
+        basis = digest(self._terms[event.agent])
+        due = [proposal for proposal in live if self._is_due(proposal, basis, event.at)]
+        return [*self._check(event, due, basis), *self._catch_up(event, live)]
 
-    def _admit(self, proposal: Proposed) -> _Due:
-        checks = self._dockets[proposal.agent].checks
-        if proposal.procedure.id in checks:
-            return _Due()
-        first = checks[proposal.procedure.id] = _Check(proposal, self._terms[proposal.agent], proposal.at)
-        return _Due(proposal.id, [first])
+    def _is_due(self, proposal: Proposed, basis: str, now: float) -> bool:
+        recorded, asked = self._roster.latest(proposal.procedure), self._asked.get(proposal.procedure.id)
+        if asked and asked.basis != basis:
+            return True
+        return not (recorded and recorded.basis == basis) and not (
+            asked and now < asked.at + PATIENCE_SECONDS
+        )
 
-    def _pass_time(self, tick: Tick) -> _Due:
-        docket, terms = self._dockets[tick.agent], self._terms[tick.agent]
-        docket.casebook.expire(tick.at)
-        # The promoter goes by the latest check, so each must be later than the last whatever the clock did.
-        again = {
-            version: _Check(last.proposal, terms, max(tick.at, nextafter(last.at, inf)))
-            for version, last in sorted(docket.checks.items())
-            if last.terms != terms and self._roster.state(last.proposal.procedure) in LIVE
-        }
-        docket.checks.update(again)
-        filed, docket.filed = frozenset(docket.filed), set()
-        return _Due(tick.id, list(again.values()), filed)
-
-    def _check(self, cause: Event) -> Iterator[Event]:
-        if not self._due.checks:
+    def _check(self, cause: Event, due: list[Proposed], basis: str) -> Iterator[Event]:
+        if not due:
             return
         terms = self._terms[cause.agent]
-        procedures = [due.proposal.procedure for due in self._due.checks]
-        problems = {procedure.id: check(procedure, terms.catalogue) for procedure in procedures}
+        problems = {proposal.id: check(proposal.procedure, terms.catalogue) for proposal in due}
         # A check replaces what the last one awaited, so whatever may still be unanswered is asked again.
         to_replay = [
-            procedure
-            for procedure in procedures
-            if not problems[procedure.id]
-            and (self._roster.state(procedure) == "candidate" or (terms.sandbox and procedure.writes))
+            proposal.procedure
+            for proposal in due
+            if not problems[proposal.id]
+            and (
+                self._roster.state(proposal.procedure) == "candidate"
+                or (terms.sandbox and proposal.procedure.writes)
+            )
         ]
         replays = replay(cause, to_replay, self._dockets[cause.agent].casebook.cases(), terms)
-        for due, procedure in zip(self._due.checks, procedures, strict=True):
+        for proposal in due:
+            procedure = proposal.procedure
             events = replays.get(procedure.id, [])
             awaits = tuple(event.id for event in events)
+            # The promoter goes by the latest check, so each must be later than the last, whatever the clock.
+            asked, recorded = self._asked.get(procedure.id), self._roster.latest(procedure)
+            at = max(
+                cause.at, nextafter(max(asked.at if asked else -inf, recorded.at if recorded else -inf), inf)
+            )
+            self._asked[procedure.id] = _Asked(basis, at)
             yield Checked(
-                id=digest("checked", cause.id, procedure.id, terms, awaits),
+                id=digest("checked", cause.id, procedure.id, basis, awaits),
                 agent=cause.agent,
-                at=due.at,
+                at=at,
                 family=procedure.family,
                 version=procedure.id,
                 procedure=procedure,
-                built_from=due.proposal.built_from,
-                supersedes=due.proposal.supersedes,
+                built_from=proposal.built_from,
+                supersedes=proposal.supersedes,
                 policy=terms.policy,
                 sandbox=terms.sandbox,
-                problems=tuple(problems[procedure.id]),
+                basis=basis,
+                problems=tuple(problems[proposal.id]),
                 awaits=awaits,
             )
             yield from events
 
-    def _catch_up(self, cause: Event) -> Iterator[Event]:
+    def _catch_up(self, cause: Event, live: list[Proposed]) -> Iterator[Event]:
         """The shadow evaluator may have seen these traces before it knew of a version."""
-        if not self._due.traces:
-            return
         docket, terms = self._dockets[cause.agent], self._terms[cause.agent]
-        waiting = [
-            procedure
-            for procedure in (last.proposal.procedure for _, last in sorted(docket.checks.items()))
-            if self._roster.state(procedure) in LIVE - {"active"} and not check(procedure, terms.catalogue)
-        ]
-        cases = [case for case in docket.casebook.cases() if case.trace.id in self._due.traces]
-        for events in replay(cause, waiting, cases, terms).values():
-            yield from events
+        if traces := docket.periods.get(cause.id):
+            sound = [
+                proposal.procedure for proposal in live if not check(proposal.procedure, terms.catalogue)
+            ]
+            cases = [case for case in docket.casebook.cases() if case.trace.id in traces]
+            for events in replay(cause, sound, cases, terms).values():
+                yield from events
