@@ -9,7 +9,7 @@ from typing import ClassVar, Literal, TypeAlias
 from msgspec import Struct
 
 from trodden.catalogue import Catalogue
-from trodden.evidence import Case, Observation
+from trodden.evidence import Case, Observation, Sighting
 from trodden.policy import Policy
 from trodden.procedures.model import Procedure
 from trodden.trace import Trace
@@ -23,6 +23,7 @@ class Topic(StrEnum):
     SETTINGS = "settings"
     ARRIVALS = "arrivals"
     TRACES = "traces"
+    SIGHTINGS = "sightings"
     CASES = "cases"
     PROPOSALS = "proposals"
     REPLAYS = "replays"
@@ -94,6 +95,17 @@ class TraceRecorded(Event, frozen=True, kw_only=True):
     @property
     def key(self) -> str:
         return self.case.trace.id
+
+
+class Sighted(Event, frozen=True, kw_only=True):
+    """The historian has joined an arrival. One that has lost its file learns from these what is not news."""
+
+    topic = Topic.SIGHTINGS
+    sighting: Sighting
+
+    @property
+    def key(self) -> str:
+        return self.sighting.name
 
 
 class CaseFiled(Event, frozen=True, kw_only=True):
@@ -206,6 +218,7 @@ EVENTS: tuple[type[Event], ...] = (
     TraceArrived,
     OutcomeRecorded,
     TraceRecorded,
+    Sighted,
     CaseFiled,
     Tick,
     Proposed,

@@ -46,6 +46,19 @@ class Case(Struct, frozen=True):
     """Rises each time that the trace's outcome arrives or is corrected."""
 
 
+class Sighting(Struct, frozen=True):
+    """The permanent memory of one arrival. It holds digests only, so it outlives the trace's content."""
+
+    name: str
+    """The agent, and the id that it arrived under."""
+    content: str
+    """The trace without its outcome, or the id of an outcome's event."""
+    success: bool | None
+    episode: str
+    """The episode that it was taken to be of; none for an outcome that came before its trace."""
+    outcome: bool = False
+
+
 def task_of(trace: Trace, bound: Json) -> str:
     """What evidence is counted by. `bound` is the values that the procedure took from the trace."""
     return digest(trace.task or trace.subject or ["bound", bound])

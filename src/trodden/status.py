@@ -1,4 +1,4 @@
-"""How every version stood when the history was last written. It holds no trace content."""
+"""What the history tells an operator. It holds no trace content."""
 
 from msgspec import Struct
 
@@ -6,6 +6,7 @@ from trodden.errors import TroddenError
 from trodden.events import State
 from trodden.policy import Policy
 from trodden.standing import Standing
+from trodden.values import Json
 
 
 class Change(Struct, frozen=True):
@@ -18,6 +19,31 @@ class Entry(Struct, frozen=True):
     standing: Standing
     policy: Policy
     changes: tuple[Change, ...]
+
+
+class Moment(Struct, frozen=True):
+    """One line of a version's timeline."""
+
+    at: float
+    what: str
+    detail: str
+
+
+class Answer(Struct, frozen=True):
+    """The result of an SQL query."""
+
+    columns: list[str]
+    rows: list[list[Json]]
+    truncated: bool
+
+
+class FleetStatus(Struct, frozen=True):
+    caught_up: bool
+    """Every service has dealt with every event and no tick is due, so nothing changes until more comes."""
+    lag: dict[str, int]
+    """By service, the events that it has yet to deal with."""
+    ticks_due: int
+    dead_letters: int
 
 
 def find(entries: list[Entry], prefix: str) -> Entry:

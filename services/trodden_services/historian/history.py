@@ -1,6 +1,7 @@
 """The append-only history, in DuckDB."""
 
 import zlib
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,11 +23,12 @@ from trodden.events import (
     Topic,
     TraceRecorded,
 )
-from trodden.evidence import Case
+from trodden.evidence import Case, Sighting
 from trodden.private_files import DRAFT_PREFIX, FILE_MODE
 from trodden.trace import Trace, Transcript
 from trodden.values import digest
-from trodden_services.historian.joiner import Sighting, episode_of, recorded
+from trodden_services.historian.joiner import episode_of, recorded
+from trodden_services.historian.readable import readable_rows
 from trodden_services.historian.tables import TABLES
 from trodden_services.sampling import RETENTION_SECONDS
 
@@ -42,14 +44,23 @@ Row = tuple[Any, ...]
 @contextmanager
 def open_history(file: Path | None) -> Iterator["History"]:
     """One transaction: all of it is kept, or none. Without a file, nothing outlives the block."""
+    with connected(file) as connection:
+        connection.begin()
+        yield History(connection)
+        connection.commit()
+
+
+@contextmanager
+def connected(file: Path | None) -> Iterator[duckdb.DuckDBPyConnection]:
+    """What has not been committed when the block ends is dropped."""
     try:
         if file and not file.exists():
             _create(file)
         with duckdb.connect(str(file or ":memory:"), config=_SETTINGS) as connection:
             connection.begin()
             connection.execute(TABLES)
-            yield History(connection)
             connection.commit()
+            yield connection
     except (duckdb.IOException, duckdb.SerializationException, duckdb.OutOfMemoryException) as error:
         raise TroddenError(f"{file} cannot be used: {str(error).splitlines()[0]}") from error
 
@@ -81,19 +92,21 @@ class History:
             ids = [event.id for event in fresh.values() if (event.topic in CONTENT_TOPICS) == expires]
             for known in self._present(table, "id", ids):
                 del fresh[known]
-        permanent, content = [], []
+        rows: defaultdict[str, list[Row]] = defaultdict(list)
         cases: dict[str, Case] = {}
         for event in fresh.values():
             self.position += 1
             if event.topic in CONTENT_TOPICS:
-                content.append((self.position, *_content_row(event, cases)))
+                rows["content"].append((self.position, *_content_row(event, cases)))
             else:
-                permanent.append((self.position, *_permanent_row(event)))
+                rows["events"].append((self.position, *_permanent_row(event)))
+                for table, row in readable_rows(event):
+                    rows[table].append((self.position, event.at, event.agent, *row))
         for body in self._present("cases", "body", cases):
             del cases[body]
-        self._insert("events", permanent)
-        self._insert("content", content)
-        self._insert("cases", [_case_row(body, case) for body, case in cases.items()])
+        rows["cases"] = [_case_row(body, case) for body, case in cases.items()]
+        for table, added in rows.items():
+            self._insert(table, added)
         return list(fresh.values())
 
     def read(self, topics: Collection[Topic], after: int = 0) -> Iterator[Event]:
@@ -129,6 +142,15 @@ class History:
     def sightings(self, names: Collection[str]) -> list[Sighting]:
         query = f"SELECT * EXCLUDE position FROM sightings WHERE name IN {_LISTED} ORDER BY position"
         return [Sighting(*row) for row in self._rows(query, list(names))]
+
+    def sightings_after(self, position: int) -> list[Sighting]:
+        query = "SELECT * EXCLUDE position FROM sightings WHERE position > ? ORDER BY position"
+        return [Sighting(*row) for row in self._rows(query, position)]
+
+    def agents(self) -> list[str]:
+        """Those that have traces or procedures."""
+        query = "SELECT agent FROM content UNION SELECT agent FROM proposals ORDER BY agent"
+        return [agent for (agent,) in self._rows(query)]
 
     def note(self, sightings: Sequence[Sighting]) -> None:
         numbered = enumerate(sightings, self.position + 1)

@@ -4,26 +4,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import Protocol
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from trodden.events import Event, OutcomeRecorded, TraceArrived, TraceRecorded
-from trodden.evidence import Case
+from trodden.evidence import Case, Sighting
 from trodden.trace import Trace, Transcript
 from trodden.values import digest
-
-
-class Sighting(Struct, frozen=True):
-    """The permanent memory of one arrival. It holds digests only, so it outlives the trace's content."""
-
-    name: str
-    """The agent, and the id that it arrived under."""
-    content: str
-    """The trace without its outcome, or the id of an outcome's event."""
-    success: bool | None
-    episode: str
-    """The episode that it was taken to be of; none for an outcome that came before its trace."""
-    outcome: bool = False
 
 
 class Ledger(Protocol):

@@ -1,5 +1,7 @@
 """The history's tables. Rows are only ever added, except that content expires."""
 
+from trodden_services.historian.readable import COLUMNS
+
 TABLES = """
 -- Permanent: ids, hashes, procedures and verdicts.
 CREATE TABLE IF NOT EXISTS events (
@@ -45,4 +47,13 @@ CREATE TABLE IF NOT EXISTS cases (
     arrived DOUBLE NOT NULL,
     avro BLOB NOT NULL
 );
-"""
+
+-- In a fleet: the next offset to read in each partition.
+CREATE TABLE IF NOT EXISTS offsets (topic VARCHAR NOT NULL, partition INTEGER NOT NULL, next BIGINT NOT NULL);
+
+-- In a fleet: the traces and sightings after this position may not have reached Kafka. At most one row.
+CREATE TABLE IF NOT EXISTS outbox (after BIGINT NOT NULL);
+""" + "".join(
+    f"CREATE TABLE IF NOT EXISTS {table} (position BIGINT, seconds DOUBLE, agent VARCHAR, {columns});"
+    for table, columns in COLUMNS.items()
+)

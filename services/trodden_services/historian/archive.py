@@ -1,0 +1,103 @@
+"""The fleet's history: what has been read from Kafka, how far, and what is still to be published.
+
+A join is committed before it is published, with a mark that stays until Kafka has it. So a crash either
+undoes the join along with its offsets, or leads to the very same events being published again.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from duckdb import DuckDBPyConnection
+from filelock import FileLock, Timeout
+
+from trodden.errors import TroddenError
+from trodden.events import ANY_AGENT, Event, Sighted, Topic
+from trodden.evidence import Sighting
+from trodden.private_files import FILE_MODE, FOLDER_MODE
+from trodden.values import digest
+from trodden_services.historian.history import History, connected
+from trodden_services.historian.joiner import join
+
+Offsets = Mapping[tuple[str, int], int]
+"""By topic and partition, the next to read."""
+
+
+class Written(NamedTuple):
+    fresh: list[Event]
+    """The events that had not been seen before."""
+    to_publish: "Outbox"
+
+
+class Outbox(NamedTuple):
+    """Kafka must have the traces before it is sent the sightings, which say that they need no joining."""
+
+    traces: Sequence[Event]
+    sightings: Sequence[Event]
+
+
+@contextmanager
+def open_archive(file: Path) -> Iterator["Archive"]:
+    file.parent.mkdir(mode=FOLDER_MODE, parents=True, exist_ok=True)
+    try:
+        held = FileLock(f"{file}.lock", mode=FILE_MODE).acquire(blocking=False)
+    except Timeout:
+        raise TroddenError(f"another historian is writing {file}; a fleet has exactly one") from None
+    with held, connected(file) as connection:
+        yield Archive(connection)
+
+
+class Archive:
+    """For one thread at a time. After an error it must be opened again."""
+
+    def __init__(self, connection: DuckDBPyConnection) -> None:
+        self.connection = connection
+        self.history = History(connection)
+        rows = connection.execute("SELECT topic, partition, next FROM offsets").fetchall()
+        self.offsets: Offsets = {(topic, partition): offset for topic, partition, offset in rows}
+
+    def write(self, events: Sequence[Event], offsets: Offsets, now: float) -> Written:
+        """One transaction. Whatever the last one left to publish must have been `published`."""
+        self.connection.begin()
+        self._remember([event.sighting for event in events if isinstance(event, Sighted)])
+        fresh = self.history.append([e for e in events if e.topic not in (Topic.ARRIVALS, Topic.SIGHTINGS)])
+        outbox = Outbox((), ())
+        if arrivals := [event for event in events if event.topic is Topic.ARRIVALS]:
+            before = self.history.position
+            outbox = Outbox(self.history.append(join(self.history, arrivals)), self._sighted(before, now))
+            if any(outbox):
+                self.connection.execute("INSERT INTO outbox VALUES (?)", [before])
+        reached = {**self.offsets, **offsets}
+        self.connection.execute("DELETE FROM offsets")
+        appender = self.connection.appender("offsets")
+        appender.append_rows([(*place, offset) for place, offset in reached.items()])
+        appender.flush()
+        self.connection.commit()
+        self.offsets = reached
+        return Written(fresh, outbox)
+
+    def unpublished(self, now: float) -> Outbox:
+        """What an earlier process joined, and may not have published."""
+        for (after,) in self.connection.execute("SELECT after FROM outbox").fetchall():
+            return Outbox(list(self.history.read([Topic.TRACES], after)), self._sighted(after, now))
+        return Outbox((), ())
+
+    def published(self) -> None:
+        self.connection.execute("DELETE FROM outbox")
+
+    def expire(self, now: float) -> None:
+        self.connection.begin()
+        self.history.expire(now)
+        self.connection.commit()
+
+    def _remember(self, sightings: Sequence[Sighting]) -> None:
+        if sightings:
+            known = set(self.history.sightings({sighting.name for sighting in sightings}))
+            self.history.note([sighting for sighting in dict.fromkeys(sightings) if sighting not in known])
+
+    def _sighted(self, after: int, now: float) -> list[Event]:
+        return [
+            Sighted(id=digest("sighted", sighting), agent=ANY_AGENT, at=now, sighting=sighting)
+            for sighting in self.history.sightings_after(after)
+        ]

@@ -1,0 +1,64 @@
+"""The permanent events, spelled out in columns for SQL. Nothing here may hold trace content."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from trodden.events import (
+    Approved,
+    Checked,
+    Configured,
+    Event,
+    Observed,
+    Proposed,
+    QuarantineOrdered,
+    StateChanged,
+)
+from trodden.procedures.render import title
+
+_VERSION = "family VARCHAR, version VARCHAR"
+
+COLUMNS = {
+    "terms": "policy VARCHAR, tools INTEGER, sandbox BOOLEAN",
+    "proposals": f"{_VERSION}, effect VARCHAR, title VARCHAR, built_from INTEGER",
+    "checks": f"{_VERSION}, policy VARCHAR, sandbox BOOLEAN, problems VARCHAR",
+    "observations": f"{_VERSION}, task VARCHAR, trace VARCHAR, revision INTEGER, verdict VARCHAR, "
+    "score DOUBLE, sandboxed BOOLEAN, reason VARCHAR",
+    "orders": f"{_VERSION}, kind VARCHAR, operator VARCHAR, reason VARCHAR",
+    "states": f"{_VERSION}, sequence INTEGER, state VARCHAR, reason VARCHAR",
+}
+"""By table, those that follow the position, the time and the agent."""
+
+_TIME = "make_timestamp((seconds * 1e6)::BIGINT) AS time"
+
+VIEWS = {
+    **{table: f"SELECT {_TIME}, * EXCLUDE (position, seconds), position FROM {table}" for table in COLUMNS},
+    "events": f"SELECT {_TIME}, agent, family, version, topic, type, id, position FROM events",
+    "traces": f"SELECT {_TIME}, agent, episode, revision, position FROM "
+    "(SELECT arrived AS seconds, agent, body, position FROM content WHERE topic = 'traces') "
+    "JOIN (SELECT body, episode, revision FROM cases) USING (body)",
+    "versions": f"SELECT {_TIME}, agent, family, version, state, effect, title, reason FROM "
+    "(FROM states QUALIFY row_number() OVER (PARTITION BY version ORDER BY sequence DESC) = 1) "
+    "LEFT JOIN (SELECT version, effect, title FROM proposals) USING (version)",
+}
+"""All that a query can see."""
+
+
+def readable_rows(event: Event) -> Iterator[tuple[str, tuple[Any, ...]]]:
+    """Each row's table, and its values for `COLUMNS`."""
+    match event:
+        case Configured(terms=terms):
+            yield "terms", (terms.policy.name, len(terms.catalogue.tools), terms.sandbox)
+        case Proposed(procedure=made):
+            yield "proposals", (made.family, made.id, made.effect, title(made), len(event.built_from))
+        case Checked():
+            problems = "; ".join(event.problems)
+            yield "checks", (event.family, event.version, event.policy.name, event.sandbox, problems)
+        case Observed():
+            for seen in event.observations:
+                subject = event.family, event.version, seen.task, seen.trace, seen.revision
+                yield "observations", (*subject, seen.verdict, seen.score, seen.sandboxed, seen.reason)
+        case Approved() | QuarantineOrdered():
+            kind = "approve" if isinstance(event, Approved) else "quarantine"
+            yield "orders", (event.family, event.version, kind, event.by, event.reason)
+        case StateChanged():
+            yield "states", (event.family, event.version, event.sequence, event.state, event.reason)

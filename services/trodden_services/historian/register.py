@@ -1,0 +1,38 @@
+"""Each version's changes of state, and the terms that it is judged under."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from trodden.events import Configured, Event, StateChanged, Topic
+from trodden.standing import Standing
+from trodden.status import Change, Entry
+from trodden_services.decider import TermsByAgent
+
+
+class Register:
+    topics = (Topic.SETTINGS, Topic.LIFECYCLE)
+
+    def __init__(self) -> None:
+        self._terms = TermsByAgent()
+        self._latest: dict[str, StateChanged] = {}
+        self._changes: defaultdict[str, list[Change]] = defaultdict(list)
+
+    def evolve(self, event: Event) -> None:
+        if isinstance(event, Configured):
+            self._terms.evolve(event)
+        elif isinstance(event, StateChanged):
+            last = self._latest.get(event.version)
+            # The promoter's own rule for which of two changes stands.
+            if last and (event.sequence, event.id) <= (last.sequence, last.id):
+                return
+            if last is None or last.state != event.state:
+                self._changes[event.version].append(Change(event.at, event.state, event.reason))
+            self._latest[event.version] = event
+
+    def active(self) -> list[StateChanged]:
+        return [change for _, change in sorted(self._latest.items()) if change.state == "active"]
+
+    def entries(self, standings: Iterable[Standing]) -> list[Entry]:
+        return [
+            Entry(each, self._terms[each.agent].policy, tuple(self._changes[each.id])) for each in standings
+        ]
