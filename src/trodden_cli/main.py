@@ -1,102 +1,69 @@
-"""The `trodden` command. Each subcommand imports what it needs only when it runs."""
+"""The `trodden` command. Only the subcommand that is asked for is imported."""
 
 import argparse
 import io
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from importlib.metadata import version
-from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from trodden.errors import TroddenError
 
+_COMMANDS = {
+    "demo": ("demo", "Tell the whole story on a built-in world, with nothing to set up."),
+    "learn": ("learn", "Learn procedures from traces, and add them to a store."),
+    "list": ("listing", "List the procedures in a store."),
+    "show": ("show", "Show a procedure, its evidence, and what it still lacks."),
+    "approve": ("order", "Approve a procedure that needs it. It still needs its evidence."),
+    "quarantine": ("order", "Stop a procedure and the rest of its family, within a second."),
+}
+"""Each names a module of `commands`, whose `register(parser)` adds the arguments and sets `run`.
+
+`run` takes the parsed arguments, and may return an exit status.
+"""
+
+_FLEET_PACKAGES = frozenset({"aiohttp", "aiokafka", "faust", "mode", "prometheus_client"})
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 
 class _Parser(argparse.ArgumentParser):
+    module: str | None = None
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message}; see `{self.prog} --help`\n")
 
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        if self.module:
+            import_module(f"trodden_cli.commands.{self.module}").register(self)
+        return super().parse_known_args(args, namespace)
 
-def _parser() -> argparse.ArgumentParser:
+
+def _parser() -> _Parser:
     parser = _Parser(prog="trodden", description="Procedural memory for fleets of LLM agents.")
     parser.add_argument("--version", action="version", version=f"trodden {version('trodden')}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-
-    def command(name: str, does: str, store: bool = True, of_one: bool = False) -> argparse.ArgumentParser:
-        added = commands.add_parser(name, help=does, description=does)
-        if of_one:
-            added.add_argument("id", metavar="ID", help="a procedure's id, or enough of its start")
-        added.add_argument("--store", type=Path, required=store, metavar="DIR", help="the store's folder")
-        return added
-
-    command("demo", "Tell the whole story on a built-in world, with nothing to set up.", store=False)
-
-    learn = command("learn", "Learn procedures from traces, and add them to a store.")
-    learn.add_argument(
-        "paths",
-        nargs="*",
-        type=Path,
-        metavar="PATH",
-        help="JSON Lines of chat traces, plain or gzipped, or folders of them; "
-        "leave out to learn only from what agents have recorded into the store",
-    )
-    learn.add_argument("--tools", type=Path, metavar="FILE", help="an MCP tools/list result or OpenAI tools")
-    learn.add_argument("--sandbox", metavar="SPEC", help="file.py:Name or module:Name; makes a fresh world")
-    learn.add_argument(
-        "--policy", metavar="NAME_OR_FILE", help="default, lab or a policy file; left out, the store's"
-    )
-    learn.add_argument("--agent", help="the agent that these options are for, and of traces that name none")
-
-    listing = command("list", "List the procedures in a store.")
-    listing.add_argument("--agent", help="only this agent's")
-    listing.add_argument("--json", action="store_true", help="print a JSON array")
-
-    show = command("show", "Show a procedure, its evidence, and what it still lacks.", of_one=True)
-    show.add_argument("--json", action="store_true", help="print a JSON object")
-
-    for name, does in (
-        ("approve", "Approve a procedure that needs it. It still needs its evidence."),
-        ("quarantine", "Stop a procedure and the rest of its family, within a second."),
-    ):
-        order = command(name, does, of_one=True)
-        order.add_argument("--reason", required=True, metavar="TEXT", help="why; kept in the history")
-        order.add_argument("--by", metavar="NAME", help="who decided; left out, your user name")
+    for name, (module, does) in _COMMANDS.items():
+        commands.add_parser(name, help=does, description=does).module = module
     return parser
 
 
-def _run(arguments: argparse.Namespace) -> None:
-    match arguments.command:
-        case "demo":
-            from trodden_cli.demo import story
-
-            story.run(arguments.store)
-        case "learn":
-            from trodden_cli.commands import learn
-
-            given = arguments.tools, arguments.sandbox, arguments.policy, arguments.agent
-            learn.run(arguments.paths, arguments.store, *given)
-        case "list":
-            from trodden_cli.commands import listing
-
-            listing.run(arguments.store, arguments.agent, arguments.json)
-        case "show":
-            from trodden_cli.commands import show
-
-            show.run(arguments.store, arguments.id, arguments.json)
-        case "approve" | "quarantine":
-            from trodden_cli.commands import order
-
-            order.run(arguments.command, arguments.store, arguments.id, arguments.reason, arguments.by)
+def _run(argv: Sequence[str] | None) -> int:
+    try:
+        arguments = _parser().parse_args(argv)
+        return arguments.run(arguments) or 0
+    except ModuleNotFoundError as error:
+        if error.name not in _FLEET_PACKAGES:
+            raise
+        raise TroddenError("this needs the fleet extra; run `pip install 'trodden[fleet]'`") from None
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        _run(arguments)
+        status = _run(argv)
         sys.stdout.flush()
     except BrokenPipeError:
         # Python flushes once more as it exits, and would complain again.
@@ -108,4 +75,4 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("trodden: interrupted; the store is whole, and the command can be run again", file=sys.stderr)
         return _INTERRUPTED
-    return 0
+    return status

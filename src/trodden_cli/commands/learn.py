@@ -1,5 +1,6 @@
 """`trodden learn`."""
 
+from argparse import ArgumentParser
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -12,6 +13,7 @@ from trodden.readers.policy import read_policy
 from trodden.readers.tools import read_catalogue
 from trodden.store import Store
 from trodden.trace import DEFAULT_AGENT, Trace
+from trodden_cli.commands.arguments import add_policy, add_sandbox, add_store, add_tools
 from trodden_cli.commands.summary import summarise
 from trodden_cli.commands.terminal import counted, say, stage_display
 from trodden_cli.learning import learn
@@ -46,6 +48,25 @@ class _Files:
         self.problems += 1
         if self.problems <= _MOST_PROBLEMS_SHOWN:
             say(str(problem), stderr=True)
+
+
+def register(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "paths",
+        nargs="*",
+        type=Path,
+        metavar="PATH",
+        help="JSON Lines of chat traces, plain or gzipped, or folders of them; "
+        "leave out to learn only from what agents have recorded into the store",
+    )
+    add_store(parser)
+    add_tools(parser)
+    add_sandbox(parser)
+    add_policy(parser)
+    parser.add_argument("--agent", help="the agent that these options are for, and of traces that name none")
+    parser.set_defaults(
+        run=lambda given: run(given.paths, given.store, given.tools, given.sandbox, given.policy, given.agent)
+    )
 
 
 def run(

@@ -1,5 +1,6 @@
 """`trodden list`."""
 
+from argparse import ArgumentParser
 from pathlib import Path
 
 import msgspec
@@ -8,6 +9,7 @@ from trodden.procedures.render import title
 from trodden.standing import Standing
 from trodden.store import Store
 from trodden.values import Json
+from trodden_cli.commands.arguments import add_store
 from trodden_cli.commands.terminal import console, in_order, say, table_of, warn_of_lab
 
 
@@ -19,6 +21,13 @@ def facts_of(standing: Standing) -> dict[str, Json]:
 
 def print_json(document: Json) -> None:
     print(msgspec.json.format(msgspec.json.encode(document)).decode())
+
+
+def register(parser: ArgumentParser) -> None:
+    add_store(parser)
+    parser.add_argument("--agent", help="only this agent's")
+    parser.add_argument("--json", action="store_true", help="print a JSON array")
+    parser.set_defaults(run=lambda given: run(given.store, given.agent, given.json))
 
 
 def run(store: Path, agent: str | None, as_json: bool) -> None:

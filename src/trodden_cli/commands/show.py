@@ -1,5 +1,6 @@
 """`trodden show`."""
 
+from argparse import ArgumentParser
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
@@ -7,8 +8,16 @@ from pathlib import Path
 from trodden.procedures.render import describe
 from trodden.status import Change, Entry, find
 from trodden.store import Store
+from trodden_cli.commands.arguments import add_procedure_id, add_store
 from trodden_cli.commands.listing import facts_of, print_json
 from trodden_cli.commands.terminal import counted, say, warn_of_lab
+
+
+def register(parser: ArgumentParser) -> None:
+    add_procedure_id(parser)
+    add_store(parser)
+    parser.add_argument("--json", action="store_true", help="print a JSON object")
+    parser.set_defaults(run=lambda given: run(given.store, given.id, given.json))
 
 
 def run(store: Path, prefix: str, as_json: bool) -> None:

@@ -1,0 +1,1 @@
+"""What every service needs to run on Kafka. It imports none of them."""

@@ -1,0 +1,94 @@
+"""Publishing that returns only when Kafka has the events."""
+
+import asyncio
+import logging
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Self
+
+from aiokafka import AIOKafkaProducer
+from aiokafka.errors import KafkaTimeoutError
+from prometheus_client import Counter
+
+from trodden.events import Event
+from trodden.wire import encode
+from trodden_services.fleet.records import DeadLetter
+from trodden_services.fleet.settings import KafkaSettings
+from trodden_services.fleet.topics import BATCH_BYTES, DEAD_LETTERS, record_limit
+
+log = logging.getLogger(__name__)
+
+_PUBLISHED = Counter("trodden_events_published", "Events that Kafka has acknowledged", ["topic"])
+_DEAD_LETTERS = Counter("trodden_dead_letters", "Events put aside, by the topic they were for", ["topic"])
+_FLUSH_SECONDS = 3
+
+
+class Publisher:
+    """Use it with `async with`. While Kafka is away it waits, so a caller with a deadline sets a timeout."""
+
+    def __init__(self, kafka: KafkaSettings, service: str) -> None:
+        self._kafka, self._service = kafka, service
+
+    async def __aenter__(self) -> Self:
+        self._producer = AIOKafkaProducer(
+            **self._kafka.connection(),
+            client_id=self._kafka.named(self._service),
+            enable_idempotence=True,
+            acks="all",
+            max_batch_size=BATCH_BYTES,
+            max_request_size=record_limit(self._kafka),
+        )
+        try:
+            await self._producer.start()
+        except BaseException:
+            await self._producer.stop()
+            raise
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        # What is still unsent was acknowledged to nobody.
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._producer.stop(), _FLUSH_SECONDS)
+
+    async def publish(self, events: Iterable[Event]) -> list[DeadLetter]:
+        """Returns those that were too large for their topics, which are now dead letters."""
+        fitting: list[tuple[str, bytes, bytes]] = []
+        oversized = []
+        for event in events:
+            key, value = event.key.encode(), encode(event)
+            if (size := len(key) + len(value)) <= self._kafka.max_event_bytes:
+                fitting.append((event.topic, key, value))
+                continue
+            cause = (
+                f"{type(event).__name__} is {size} bytes; max_event_bytes is {self._kafka.max_event_bytes}"
+            )
+            oversized.append(
+                DeadLetter(topic=event.topic.value, key=key, value=value, service=self._service, cause=cause)
+            )
+        await self.send(fitting)
+        await self.put_aside(oversized)
+        return oversized
+
+    async def put_aside(self, letters: Iterable[DeadLetter]) -> None:
+        for letter in letters:
+            parts = letter.parts(self._kafka.max_event_bytes)
+            await self.send((DEAD_LETTERS, letter.id.encode(), part) for part in parts)
+            _DEAD_LETTERS.labels(letter.topic).inc()
+            log.warning("dead letter", extra={"letter": letter.id, "topic": letter.topic})
+
+    async def send(self, records: Iterable[tuple[str, bytes, bytes]]) -> None:
+        """Each is a topic, a key and a value."""
+        queued = [(topic, await self._queue(topic, key, value)) for topic, key, value in records]
+        await asyncio.gather(*(delivery for _, delivery in queued))
+        for topic, _ in queued:
+            _PUBLISHED.labels(topic).inc()
+
+    async def _queue(self, topic: str, key: bytes, value: bytes) -> "asyncio.Future[object]":
+        while True:
+            try:
+                delivery: asyncio.Future[object] = await self._producer.send(
+                    self._kafka.named(topic), value, key
+                )
+                return delivery
+            except KafkaTimeoutError:
+                log.warning("waiting for Kafka to take more events", extra={"topic": topic})
