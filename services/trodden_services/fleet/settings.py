@@ -101,7 +101,11 @@ class VerifierSettings(Section, frozen=True):
 
 
 class HistorianSettings(Section, frozen=True):
-    pass
+    file: Path = Path("trodden-history.duckdb")
+    host: str = "127.0.0.1"
+    port: Annotated[int, Meta(ge=0, le=65535)] = 8471
+    token: Secret | None = None
+    """What the gateway must show. The historian needs one to listen beyond loopback."""
 
 
 class GatewaySettings(Section, frozen=True):
