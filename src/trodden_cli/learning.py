@@ -1,17 +1,15 @@
 """The main job: take traces through the embedded pipeline, into a store."""
 
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
-
-from filelock import Timeout
 
 from trodden.catalogue import Catalogue
 from trodden.events import Terms
 from trodden.policy import Policy
 from trodden.store import Store
 from trodden.trace import Trace
+from trodden_cli.locking import WAITING, locked
 from trodden_cli.options import Declared, Options, catalogue_from
 from trodden_cli.orders import drain_orders
 from trodden_cli.pipeline import Pipeline, Progress, arrivals, no_progress
@@ -43,7 +41,7 @@ def learn(
         catalogue = catalogue_from(sandbox)
     options, declared = Options(catalogue, sandbox, policy), declared or Declared()
     opened = Store.create(store)
-    with _locked(opened, progress):
+    with locked(opened, lambda: progress(WAITING, 0, None)):
         started = time.time() if now is None else now
         episodes = opened.episodes.waiting()
         with open_history(opened.history_file) as history:
@@ -61,17 +59,6 @@ def learn(
     drain_orders(opened)
     concerned = sorted(pipeline.settings.keys() & {*named, *pipeline.arrived, *pipeline.new})
     return [report_on(each, opened, pipeline, started, progress) for each in concerned]
-
-
-@contextmanager
-def _locked(store: Store, progress: Progress) -> Iterator[None]:
-    try:
-        held = store.lock().acquire(blocking=False)
-    except Timeout:
-        progress("Waiting for another process that is writing to the store", 0, None)
-        held = store.lock().acquire()
-    with held:
-        yield
 
 
 def _terms(pipeline: Pipeline, named: set[str], options: Options, declared: Declared) -> dict[str, Terms]:

@@ -14,10 +14,15 @@ from trodden.errors import TroddenError
 _COMMANDS = {
     "demo": ("demo", "Tell the whole story on a built-in world, with nothing to set up."),
     "learn": ("learn", "Learn procedures from traces, and add them to a store."),
-    "list": ("listing", "List the procedures in a store."),
+    "list": ("listing", "List the procedures in a store or a fleet."),
     "show": ("show", "Show a procedure, its evidence, and what it still lacks."),
     "approve": ("order", "Approve a procedure that needs it. It still needs its evidence."),
     "quarantine": ("order", "Stop a procedure and the rest of its family, within a second."),
+    "history": ("history", "Show a procedure's timeline, or query the history with read-only SQL."),
+    "status": ("status", "Say whether a fleet has caught up, and how far behind each service is."),
+    "configure": ("configure", "Give a fleet the tools and the policy to judge an agent's procedures under."),
+    "send": ("send", "Stream trace files into a fleet, through its gateway."),
+    "token": ("token", "Make a token for a gateway."),
 }
 """Each names a module of `commands`, whose `register(parser)` adds the arguments and sets `run`.
 

@@ -17,11 +17,12 @@ from trodden.events import ANY_AGENT, Event, Sighted, Topic
 from trodden.evidence import Sighting
 from trodden.private_files import FILE_MODE, FOLDER_MODE
 from trodden.values import digest
+from trodden_services.fleet.records import Partition
 from trodden_services.historian.history import History, connected
 from trodden_services.historian.joiner import join
 
-Offsets = Mapping[tuple[str, int], int]
-"""By topic and partition, the next to read."""
+Offsets = Mapping[Partition, int]
+"""The next to read."""
 
 
 class Written(NamedTuple):
@@ -55,7 +56,7 @@ class Archive:
         self.connection = connection
         self.history = History(connection)
         rows = connection.execute("SELECT topic, partition, next FROM offsets").fetchall()
-        self.offsets: Offsets = {(topic, partition): offset for topic, partition, offset in rows}
+        self.offsets: Offsets = {Partition(topic, partition): offset for topic, partition, offset in rows}
 
     def write(self, events: Sequence[Event], offsets: Offsets, now: float) -> Written:
         """One transaction. Whatever the last one left to publish must have been `published`."""

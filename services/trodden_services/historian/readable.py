@@ -28,7 +28,7 @@ COLUMNS = {
 }
 """By table, those that follow the position, the time and the agent."""
 
-_TIME = "make_timestamp((seconds * 1e6)::BIGINT) AS time"
+_TIME = "try(make_timestamp((seconds * 1e6)::BIGINT)) AS time"
 
 VIEWS = {
     **{table: f"SELECT {_TIME}, * EXCLUDE (position, seconds), position FROM {table}" for table in COLUMNS},

@@ -18,13 +18,13 @@ _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
-    "enable_external_access": False,
-    "lock_configuration": True,
 }
 
 
 def _answer(extract: str, query: str) -> bytes:
     with duckdb.connect(extract, read_only=True, config=_SETTINGS) as connection:
+        # Not in `_SETTINGS`, which DuckDB applies in no fixed order: these two forbid setting the others.
+        connection.execute("SET enable_external_access = false; SET lock_configuration = true")
         kinds = [statement.type for statement in connection.extract_statements(query)]
         if kinds != [duckdb.StatementType.SELECT]:
             raise ValueError("the history is read-only; give one SELECT statement")

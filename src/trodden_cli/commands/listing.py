@@ -1,16 +1,15 @@
 """`trodden list`."""
 
 from argparse import ArgumentParser
-from pathlib import Path
 
 import msgspec
 
 from trodden.procedures.render import title
 from trodden.standing import Standing
-from trodden.store import Store
 from trodden.values import Json
-from trodden_cli.commands.arguments import add_store
+from trodden_cli.commands.reach import add_source, source_of
 from trodden_cli.commands.terminal import console, in_order, say, table_of, warn_of_lab
+from trodden_cli.sources import Source
 
 
 def facts_of(standing: Standing) -> dict[str, Json]:
@@ -24,14 +23,14 @@ def print_json(document: Json) -> None:
 
 
 def register(parser: ArgumentParser) -> None:
-    add_store(parser)
+    add_source(parser)
     parser.add_argument("--agent", help="only this agent's")
     parser.add_argument("--json", action="store_true", help="print a JSON array")
-    parser.set_defaults(run=lambda given: run(given.store, given.agent, given.json))
+    parser.set_defaults(run=lambda given: run(source_of(given), given.agent, given.json))
 
 
-def run(store: Path, agent: str | None, as_json: bool) -> None:
-    entries = [entry for entry in Store(store).entries() if agent in (None, entry.standing.agent)]
+def run(source: Source, agent: str | None, as_json: bool) -> None:
+    entries = [entry for entry in source.entries() if agent in (None, entry.standing.agent)]
     standings = in_order(entry.standing for entry in entries)
     warn_of_lab((entry.policy for entry in entries), stderr=as_json)
     if as_json:

@@ -1,30 +1,47 @@
 """`trodden approve` and `trodden quarantine`."""
 
+import getpass
 from argparse import ArgumentParser
-from pathlib import Path
 
 from trodden.errors import TroddenError
-from trodden_cli.commands.arguments import add_procedure_id, add_store
+from trodden.events import LIVE
+from trodden.status import find
+from trodden_cli.commands.arguments import add_procedure_id
+from trodden_cli.commands.reach import add_source, source_of
 from trodden_cli.commands.terminal import say, warn_of_lab
-from trodden_cli.orders import approve, quarantine
+from trodden_cli.sources import OrderKind, Source
 
 
 def register(parser: ArgumentParser) -> None:
     add_procedure_id(parser)
-    add_store(parser)
+    add_source(parser)
     parser.add_argument("--reason", required=True, metavar="TEXT", help="why; kept in the history")
-    parser.add_argument("--by", metavar="NAME", help="who decided; left out, your user name")
-    parser.set_defaults(run=lambda given: run(given.command, given.store, given.id, given.reason, given.by))
+    parser.add_argument(
+        "--by", metavar="NAME", help="who decided; left out, your user name; a token's holder overrides it"
+    )
+    parser.set_defaults(
+        run=lambda given: run(given.command, source_of(given), given.id, given.reason, given.by)
+    )
 
 
-def run(command: str, store: Path, prefix: str, reason: str, by: str | None) -> None:
+def run(kind: OrderKind, source: Source, prefix: str, reason: str, by: str | None) -> None:
     if not reason.strip():
         raise TroddenError("--reason is empty; say why, for whoever reads the history later")
-    entry, recorded = (approve if command == "approve" else quarantine)(store, prefix, reason, by)
+    standing = find(source.entries(), prefix).standing
+    if kind == "approve" and standing.state not in LIVE:
+        raise TroddenError(f"{standing.id} is {standing.state}, which no approval undoes: {standing.reason}")
+    pending = source.order(kind, standing, reason, by or _operator())
+    entry = find(source.entries(), standing.id)
     standing = entry.standing
     warn_of_lab([entry.policy])
-    done = "Approved" if command == "approve" else f"Quarantined family {standing.family}"
+    done = "Approved" if kind == "approve" else f"Quarantined family {standing.family}"
     say(f"{done}. {standing.id} is {standing.state}: {standing.reason}")
-    if not recorded:
-        effect = "takes effect" if command == "approve" else "is in force now, and enters the history"
-        say(f"Another process is writing to the store. The order {effect} when that ends.")
+    if pending:
+        say(pending)
+
+
+def _operator() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user often has no name
+        return "operator"

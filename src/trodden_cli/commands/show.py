@@ -2,26 +2,25 @@
 
 from argparse import ArgumentParser
 from collections.abc import Iterator
-from datetime import UTC, datetime
-from pathlib import Path
 
 from trodden.procedures.render import describe
-from trodden.status import Change, Entry, find
-from trodden.store import Store
-from trodden_cli.commands.arguments import add_procedure_id, add_store
+from trodden.status import Entry, find
+from trodden_cli.commands.arguments import add_procedure_id
 from trodden_cli.commands.listing import facts_of, print_json
-from trodden_cli.commands.terminal import counted, say, warn_of_lab
+from trodden_cli.commands.reach import add_source, source_of
+from trodden_cli.commands.terminal import counted, dated, say, warn_of_lab
+from trodden_cli.sources import Source
 
 
 def register(parser: ArgumentParser) -> None:
     add_procedure_id(parser)
-    add_store(parser)
+    add_source(parser)
     parser.add_argument("--json", action="store_true", help="print a JSON object")
-    parser.set_defaults(run=lambda given: run(given.store, given.id, given.json))
+    parser.set_defaults(run=lambda given: run(source_of(given), given.id, given.json))
 
 
-def run(store: Path, prefix: str, as_json: bool) -> None:
-    entry = find(Store(store).entries(), prefix)
+def run(source: Source, prefix: str, as_json: bool) -> None:
+    entry = find(source.entries(), prefix)
     standing = entry.standing
     warn_of_lab([entry.policy], stderr=as_json)
     if as_json:
@@ -34,12 +33,7 @@ def run(store: Path, prefix: str, as_json: bool) -> None:
     _section("Evidence", *_evidence(entry))
     if standing.lacks:
         _section("Still lacks", standing.lacks)
-    _section("State changes", *map(_line, entry.changes))
-
-
-def _line(change: Change) -> str:
-    when = datetime.fromtimestamp(change.at, UTC)
-    return f"{when:%Y-%m-%d %H:%M:%S} UTC  {change.state:<11}  {change.reason}"
+    _section("State changes", *(dated(each.at, each.state, each.reason) for each in entry.changes))
 
 
 def _section(heading: str, *lines: str) -> None:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 
 from rich import box
 from rich.console import Console
@@ -49,6 +50,10 @@ def warn_of_lab(policies: Iterable[Policy], stderr: bool = False) -> None:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def dated(at: float, what: str, detail: str) -> str:
+    return f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M:%S} UTC  {what:<11}  {detail}"
 
 
 def in_order(standings: Iterable[Standing]) -> list[Standing]:

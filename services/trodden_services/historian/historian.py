@@ -1,0 +1,183 @@
+"""The historian at work: it reads every topic, joins arrivals, and lets time pass."""
+
+import asyncio
+import logging
+import time
+import uuid
+from collections import Counter
+from collections.abc import Callable, Collection
+from concurrent.futures import Executor
+from typing import Protocol, TypeVar
+
+from aiokafka.errors import KafkaError
+
+from trodden.errors import TroddenError
+from trodden.events import Event, Tick, Topic
+from trodden.standing import Standing
+from trodden.status import Entry, FleetStatus, Moment
+from trodden_services.fleet.follower import Reader, partitions_of
+from trodden_services.fleet.observability import CONSUMED, LAG, Health
+from trodden_services.fleet.publisher import Publisher
+from trodden_services.fleet.records import DeadLetter, Partition, Record
+from trodden_services.fleet.settings import KafkaSettings
+from trodden_services.historian.archive import Archive, Outbox
+from trodden_services.historian.lag import LagMeter, behind
+from trodden_services.historian.register import Register
+from trodden_services.historian.ticks import TickSchedule
+from trodden_services.historian.timeline import timeline
+
+log = logging.getLogger(__name__)
+
+NAME = "historian"
+_EXPIRE_EVERY_SECONDS = 60.0
+_MEASURE_EVERY_SECONDS = 5.0
+# A transaction costs about the same for one event as for a hundred, so a trickle is left to gather.
+_SHORTEST_ROUND_SECONDS = 0.1
+
+T = TypeVar("T")
+
+
+class Assessor(Protocol):
+    """Makes standings of the evidence and the lifecycle. It is never asked to decide."""
+
+    def evolve(self, event: Event) -> None: ...
+
+    def standings(self) -> list[Standing]: ...
+
+
+class Historian:
+    def __init__(
+        self,
+        kafka: KafkaSettings,
+        archive: Archive,
+        assessor: Assessor,
+        thread: Executor,
+        publisher: Publisher,
+        meter: LagMeter,
+        health: Health,
+    ) -> None:
+        """Only `thread`, which is a single one, touches the archive and the projections."""
+        self._kafka, self._archive, self._assessor, self._thread = kafka, archive, assessor, thread
+        self._publisher, self._meter, self._health = publisher, meter, health
+        self._register = Register()
+        self._schedule = TickSchedule(archive.history.agents(), time.monotonic())
+        self._last_ticks: dict[str, tuple[Partition, int]] = {}
+        self._done = {each: archive.offsets.get(each, 0) for each in partitions_of(kafka, list(Topic))}
+        """Moves only once Kafka has all that the events led to."""
+        self.restored = False
+        """Whether it has read all that the other services had said when it started."""
+
+    async def run(self) -> None:
+        await self._publish(await self._on_thread(self._archive.unpublished, time.time()))
+        await self._on_thread(self._recall)
+        # Arrivals wait until the traces and sightings have told which of them were joined before.
+        async with self._reader(set(Topic) - {Topic.ARRIVALS}) as reader:
+            async for records in reader.backlog():
+                await self._take(records)
+        self.restored = True
+        log.info("restored", extra={"position": self._archive.history.position})
+        async with self._reader(list(Topic)) as reader, asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._keep_expiring())
+            tasks.create_task(self._keep_measuring())
+            while True:
+                records, began = await reader.poll(), time.monotonic()
+                await self._take(records)
+                await self._tick(began)
+                if records:
+                    await asyncio.sleep(began + _SHORTEST_ROUND_SECONDS - time.monotonic())
+
+    async def entries(self) -> list[Entry]:
+        return await self._on_thread(lambda: self._register.entries(self._assessor.standings()))
+
+    async def timeline(self, version: str) -> list[Moment]:
+        return await self._on_thread(timeline, self._archive.connection, version)
+
+    async def status(self) -> FleetStatus:
+        """The ends are read last. If every position then equals them, nothing was in anybody's hands."""
+        positions = {**await self._meter.committed(), NAME: dict(self._done)}
+        ticks, restored = self._schedule.waiting(), self.restored
+        spans = await self._meter.spans()
+        lag = {service: sum(behind(at, spans).values()) for service, at in positions.items()}
+        caught_up = restored and not ticks and not any(lag.values())
+        return FleetStatus(caught_up, lag, ticks, await self._meter.dead_letters(spans))
+
+    def _reader(self, topics: Collection[Topic]) -> Reader:
+        return Reader(self._kafka, partitions_of(self._kafka, topics), self._done)
+
+    async def _on_thread(self, work: Callable[..., T], *arguments: object) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
+
+    def _recall(self) -> None:
+        for event in self._archive.history.read([*Register.topics, Topic.EVIDENCE]):
+            self._project(event)
+
+    def _project(self, event: Event) -> None:
+        self._register.evolve(event)
+        self._assessor.evolve(event)
+
+    async def _take(self, records: list[Record]) -> None:
+        if records:
+            events = await self._readable(records)
+            reached = {Partition(record.topic, record.partition): record.offset + 1 for record in records}
+            await self._publish(await self._on_thread(self._write, events, reached))
+            for event in events:
+                self._schedule.see(event, time.monotonic())
+            self._done.update(reached)
+            for topic, count in Counter(record.topic for record in records).items():
+                CONSUMED.labels(topic).inc(count)
+        self._health.progressed(NAME)
+
+    async def _readable(self, records: list[Record]) -> list[Event]:
+        events, letters = [], []
+        for record in records:
+            try:
+                events.append(event := record.event())
+            except TroddenError as error:
+                letters.append(DeadLetter.of(record, NAME, str(error)))
+                continue
+            if isinstance(event, Tick):
+                self._last_ticks[event.agent] = Partition(record.topic, record.partition), record.offset
+        await self._publisher.put_aside(letters)
+        return events
+
+    def _write(self, events: list[Event], reached: dict[Partition, int]) -> Outbox:
+        fresh, outbox = self._archive.write(events, reached, time.time())
+        for event in fresh:
+            self._project(event)
+        return outbox
+
+    async def _publish(self, outbox: Outbox) -> None:
+        if any(outbox):
+            await self._publisher.publish(outbox.traces)
+            await self._publisher.publish(outbox.sightings)
+            await self._on_thread(self._archive.published)
+
+    async def _tick(self, now: float) -> None:
+        """No agent gets a tick while its last one waits, so a slow proposer is not buried in them."""
+        if not (due := self._schedule.due(now)):
+            return
+        try:
+            committed = (await self._meter.committed()).values()
+        except KafkaError as error:
+            log.warning("ticks wait for Kafka: %r", error)
+            return
+        for agent in due:
+            last = self._last_ticks.get(agent)
+            if not last or all(at[last[0]] > last[1] for at in committed if last[0] in at):
+                await self._publisher.publish([Tick(id=uuid.uuid4().hex, agent=agent, at=time.time())])
+                self._schedule.ticked(agent, time.monotonic())
+
+    async def _keep_expiring(self) -> None:
+        while True:
+            await self._on_thread(self._archive.expire, time.time())
+            await asyncio.sleep(_EXPIRE_EVERY_SECONDS)
+
+    async def _keep_measuring(self) -> None:
+        while True:
+            try:
+                waiting = behind(dict(self._done), await self._meter.spans())
+                for topic in Topic:
+                    LAG.labels(topic).set(sum(n for each, n in waiting.items() if each.topic == topic))
+            except KafkaError as error:
+                log.warning("cannot measure the lag: %r", error)
+            await asyncio.sleep(_MEASURE_EVERY_SECONDS)

@@ -1,0 +1,55 @@
+"""Where an operator's commands are answered: by a store, or by a fleet through its gateway."""
+
+import time
+from typing import Literal, Protocol, TypeAlias
+from urllib.parse import quote
+
+from trodden.client import Client
+from trodden.events import LIVE
+from trodden.standing import Standing
+from trodden.status import Answer, Entry, Moment, find
+
+OrderKind: TypeAlias = Literal["approve", "quarantine"]
+
+_ORDER_SECONDS = 10.0
+
+
+class Source(Protocol):
+    def entries(self) -> list[Entry]: ...
+
+    def timeline(self, version: str) -> list[Moment]: ...
+
+    def answer(self, query: str) -> Answer: ...
+
+    def order(self, kind: OrderKind, standing: Standing, reason: str, by: str) -> str:
+        """Nothing once the entries show the order. Otherwise, in words, what it waits for."""
+
+
+class FleetSource:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    def entries(self) -> list[Entry]:
+        return self._client.get("/v1/history/entries", list[Entry])
+
+    def timeline(self, version: str) -> list[Moment]:
+        return self._client.get(f"/v1/history/timeline/{quote(version, safe='')}", list[Moment])
+
+    def answer(self, query: str) -> Answer:
+        return self._client.get("/v1/history/sql", Answer, query=query)
+
+    def order(self, kind: OrderKind, standing: Standing, reason: str, by: str) -> str:
+        self._client.order(kind, standing.id, reason, by)
+        deadline = time.monotonic() + _ORDER_SECONDS
+        while not _shows(kind, find(self.entries(), standing.id).standing):
+            if time.monotonic() > deadline:
+                return "Kafka has the order, but the history does not show it yet; see `trodden status`."
+            time.sleep(0.1)
+        return ""
+
+
+def _shows(kind: OrderKind, standing: Standing) -> bool:
+    if standing.state not in LIVE:
+        return True
+    # One that lacks nothing and is not active is about to be promoted.
+    return kind == "approve" and bool(standing.approved_by and (standing.lacks or standing.state == "active"))

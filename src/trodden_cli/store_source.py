@@ -1,0 +1,67 @@
+"""Answers an operator from a store. DuckDB is imported only where it is needed, so that `list` is quick."""
+
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from trodden.events import Approved, QuarantineOrdered
+from trodden.standing import Standing
+from trodden.status import Answer, Entry, Moment
+from trodden.store import Store
+from trodden_cli.locking import locked
+from trodden_cli.sources import OrderKind
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+
+class StoreSource:
+    def __init__(self, store: Store, before_waiting: Callable[[], None]) -> None:
+        self._store, self._before_waiting = store, before_waiting
+
+    def entries(self) -> list[Entry]:
+        return self._store.entries()
+
+    def timeline(self, version: str) -> list[Moment]:
+        from trodden_services.historian.timeline import timeline
+
+        with self._history() as connection:
+            return timeline(connection, version)
+
+    def answer(self, query: str) -> Answer:
+        from trodden_services.historian.sql import Query
+
+        with Query(query) as prepared:
+            with self._history() as connection:
+                prepared.extract(connection)
+            return prepared.answer()
+
+    def order(self, kind: OrderKind, standing: Standing, reason: str, by: str) -> str:
+        from trodden_cli.orders import drain_orders
+
+        self._store.send(
+            (Approved if kind == "approve" else QuarantineOrdered)(
+                id=uuid.uuid4().hex,
+                agent=standing.agent,
+                at=time.time(),
+                family=standing.family,
+                version=standing.id,
+                by=by,
+                reason=reason,
+            )
+        )
+        if drain_orders(self._store):
+            return ""
+        effect = "takes effect" if kind == "approve" else "is in force now, and enters the history"
+        return f"Another process is writing to the store. The order {effect} when that ends."
+
+    @contextmanager
+    def _history(self) -> Iterator["DuckDBPyConnection"]:
+        from trodden_cli.orders import drain_orders
+        from trodden_services.historian.history import connected
+
+        with locked(self._store, self._before_waiting), connected(self._store.history_file) as connection:
+            yield connection
+        drain_orders(self._store)
