@@ -16,12 +16,12 @@ from trodden.events import Event, Tick, Topic
 from trodden.standing import Standing
 from trodden.status import Entry, FleetStatus, Moment
 from trodden_services.fleet.follower import Reader, partitions_of
+from trodden_services.fleet.lag import LagMeter, behind
 from trodden_services.fleet.observability import CONSUMED, LAG, Health
 from trodden_services.fleet.publisher import Publisher
 from trodden_services.fleet.records import DeadLetter, Partition, Record
 from trodden_services.fleet.settings import KafkaSettings
 from trodden_services.historian.archive import Archive, Outbox
-from trodden_services.historian.lag import LagMeter, behind
 from trodden_services.historian.register import Register
 from trodden_services.historian.ticks import TickSchedule
 from trodden_services.historian.timeline import timeline

@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 from trodden.api import is_loopback
 from trodden.errors import TroddenError
+from trodden_services.fleet.lag import Groups, lag_meter
 from trodden_services.fleet.observability import Health
 from trodden_services.fleet.publisher import Publisher
 from trodden_services.fleet.settings import Settings
 from trodden_services.historian.archive import open_archive
 from trodden_services.historian.historian import NAME, Assessor, Historian
-from trodden_services.historian.lag import Groups, lag_meter
 from trodden_services.historian.web import serving
 
 log = logging.getLogger(__name__)
