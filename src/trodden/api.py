@@ -12,6 +12,10 @@ LARGEST_BODY = 16 * 2**20
 """Bytes, both as sent and after decompression."""
 MOST_LINES = 10_000
 """In one request."""
+BATCH_BYTES, BATCH_LINES = 2 * 2**20, 500
+"""What Trodden's own senders put in one request."""
+LONGEST_WAIT = 60.0
+"""Seconds for which a request for an authority is held."""
 
 Name = Annotated[str, Meta(min_length=1, max_length=1000)]
 Reason = Annotated[str, Meta(pattern=r"\S", max_length=2000)]
@@ -22,6 +26,8 @@ class Outcome(Struct, frozen=True, forbid_unknown_fields=True):
     """The trace's."""
     success: bool
     agent: Name | None = None
+    key: Name | None = None
+    """The same in a retry, so that a late retry cannot undo a correction."""
 
 
 class Order(Struct, frozen=True, forbid_unknown_fields=True):

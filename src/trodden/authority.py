@@ -1,11 +1,11 @@
 """What an agent may use right now. It is all that a `Memory` needs to know."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from trodden.events import StateChanged
+from trodden.events import StateChanged, Terms
 from trodden.policy import Policy
 from trodden.recall import Grant
 
@@ -16,6 +16,10 @@ class Authority(Struct, frozen=True):
     reads: tuple[str, ...] = ()
     """The catalogue's read tools."""
     policy: Policy = Policy()
+
+    @classmethod
+    def under(cls, terms: Terms, active: Iterable[StateChanged]) -> "Authority":
+        return cls(tuple(active), tuple(sorted(terms.catalogue.reads)), terms.policy)
 
     def without(self, families: Collection[str]) -> "Authority":
         return replace(self, active=tuple(change for change in self.active if change.family not in families))

@@ -8,6 +8,7 @@ import gzip
 import os
 import ssl
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException, HTTPMessage, HTTPSConnection
 from typing import Literal, NamedTuple, TypeVar
@@ -15,7 +16,7 @@ from urllib.parse import quote, urlencode, urlsplit
 
 import msgspec
 
-from trodden.api import Breakage, Identity, Lease, NewTerms, Order, Ordered, Outcome, Receipt, is_loopback
+from trodden.api import Breakage, Identity, Lease, NewTerms, Order, Ordered, Receipt, is_loopback
 from trodden.errors import TroddenError
 from trodden.events import Terms
 from trodden.values import Json
@@ -24,6 +25,12 @@ T = TypeVar("T")
 
 _TRANSIENT = frozenset({408, 429, 500, 502, 503, 504})
 _LONGEST_ERROR = 500
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: HTTPMessage
+    body: bytes
 
 
 class UnavailableError(TroddenError):
@@ -37,15 +44,9 @@ class UnavailableError(TroddenError):
 class RefusedError(TroddenError):
     """The gateway answered, and would answer the same again."""
 
-    def __init__(self, message: str, status: int) -> None:
+    def __init__(self, message: str, reply: Reply) -> None:
         super().__init__(message)
-        self.status = status
-
-
-class Reply(NamedTuple):
-    status: int
-    headers: HTTPMessage
-    body: bytes
+        self.status, self.body = reply.status, reply.body
 
 
 class Client:
@@ -77,6 +78,10 @@ class Client:
         ca_file = ca_file or os.environ.get("TRODDEN_CA_FILE") or None
         self._tls = _trusting(ca_file) if parts.scheme == "https" else None
 
+    @property
+    def has_token(self) -> bool:
+        return bool(self._token)
+
     def get(self, path: str, shape: type[T], **query: str | float | None) -> T:
         """The JSON at a path, such as one under /v1/history/. A parameter that is None is left out."""
         return self._decoded(self.request("GET", path, query), shape)
@@ -101,8 +106,9 @@ class Client:
         """Each line is one record of a trace file. `agent` is that of the records that name none."""
         return self._send_lines("/v1/episodes", lines, agent)
 
-    def send_outcomes(self, outcomes: Iterable[Outcome], agent: str | None = None) -> Receipt:
-        return self._send_lines("/v1/outcomes", map(msgspec.json.encode, outcomes), agent)
+    def send_outcomes(self, lines: Iterable[bytes], agent: str | None = None) -> Receipt:
+        """Each line is an `Outcome` in JSON."""
+        return self._send_lines("/v1/outcomes", lines, agent)
 
     def report_broken(self, agent: str, version: str) -> None:
         self.post(f"{_authority_path(agent)}/broken", Breakage(version), Ordered)
@@ -157,9 +163,14 @@ class Client:
     def _send_lines(self, path: str, lines: Iterable[bytes], agent: str | None) -> Receipt:
         body = gzip.compress(b"\n".join(lines), compresslevel=1)
         headers = {"Content-Type": "application/x-ndjson", "Content-Encoding": "gzip"}
-        return self._decoded(
-            self.request("POST", path, {"agent": agent}, body=body, headers=headers), Receipt
-        )
+        try:
+            reply = self.request("POST", path, {"agent": agent}, body=body, headers=headers)
+        except RefusedError as refusal:
+            # A batch in which every line was rejected is a refusal that carries its receipt.
+            with suppress(msgspec.DecodeError):
+                return msgspec.json.decode(refusal.body, type=Receipt)
+            raise
+        return self._decoded(reply, Receipt)
 
     def _decoded(self, reply: Reply, shape: type[T]) -> T:
         try:
@@ -177,7 +188,7 @@ class Client:
                 cause = reply.body.decode(errors="replace")
         message = f"{self.url} answered {reply.status}: {_one_line(cause)}"
         if reply.status not in _TRANSIENT:
-            return RefusedError(message, reply.status)
+            return RefusedError(message, reply)
         after = reply.headers.get("Retry-After", "")
         return UnavailableError(message, float(after) if after.isdecimal() else 0.0)
 

@@ -2,17 +2,20 @@
 
 import logging
 import time
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 from trodden.authority import Authority
 from trodden.errors import TroddenError
-from trodden.events import Event
+from trodden.events import OutcomeRecorded, QuarantineOrdered, TraceArrived
 from trodden.store import Store
 from trodden.trace import DEFAULT_AGENT
 
 log = logging.getLogger(__name__)
 
 LOOK_EVERY_SECONDS = 0.25
+FLUSH_SECONDS = 10.0
+
+Report: TypeAlias = TraceArrived | OutcomeRecorded | QuarantineOrdered
 
 
 class Link(Protocol):
@@ -21,7 +24,20 @@ class Link(Protocol):
     def authority(self) -> Authority:
         """Called before every decision, so it is quick, and returns the same object until there is news."""
 
-    def send(self, event: Event) -> None: ...
+    def caveat(self) -> str:
+        """Why `authority` is less than what was last granted; empty if it is not."""
+
+    def send(self, event: Report) -> None: ...
+
+    def flush(self, timeout: float) -> bool:
+        """Whether all that was sent has been stored."""
+
+    def close(self, timeout: float) -> None: ...
+
+
+def breakage_reason(version: str) -> str:
+    # The decision's own reason may quote a result, and a quarantine's is permanent.
+    return f"a postcondition of version {version} failed while it was being served"
 
 
 class StoreLink:
@@ -42,8 +58,17 @@ class StoreLink:
             self._looked = now
         return self._seen[1]
 
-    def send(self, event: Event) -> None:
+    def caveat(self) -> str:
+        return "the store cannot be read" if self._seen[0] is None else ""
+
+    def send(self, event: Report) -> None:
         self._store.send(event)
+
+    def flush(self, timeout: float) -> bool:
+        return True
+
+    def close(self, timeout: float) -> None:
+        """It holds nothing open, and `send` has already written."""
 
     def _look(self) -> None:
         try:

@@ -5,15 +5,16 @@ import os
 import time
 import uuid
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from trodden.authority import Authority
 from trodden.errors import TroddenError
 from trodden.events import OutcomeRecorded, QuarantineOrdered, TraceArrived
 from trodden.evidence import is_drawn
-from trodden.link import Link, StoreLink
+from trodden.link import FLUSH_SECONDS, Link, StoreLink, breakage_reason
 from trodden.procedures.model import Procedure
 from trodden.readers.chat import trace_of, transcript_of
 from trodden.recall import Decision, Library
@@ -46,6 +47,39 @@ class Memory:
         folder = Path(store)
         return cls(StoreLink(Store.create(folder) if create else Store(folder), agent))
 
+    @classmethod
+    def connect(
+        cls,
+        url: str,
+        agent: str | None = None,
+        token: str | None = None,
+        *,
+        ca_file: str | os.PathLike[str] | None = None,
+    ) -> "Memory":
+        """Follow a fleet through its gateway, and report to it in the background.
+
+        With no `agent` it is the token's, or else the one called "default".
+        Left out, `token` is $TRODDEN_TOKEN and `ca_file` is $TRODDEN_CA_FILE.
+        """
+        # An agent that only opens a store should not pay for importing HTTP and TLS.
+        from trodden.remote.link import GatewayLink
+
+        return cls(GatewayLink(url, agent, token, ca_file))
+
+    def flush(self, timeout: float = FLUSH_SECONDS) -> bool:
+        """Wait for what was recorded to be delivered. False if some still waits, or some was dropped."""
+        return self._link.flush(timeout)
+
+    def close(self, timeout: float = FLUSH_SECONDS) -> None:
+        """Flush, and stop following."""
+        self._link.close(timeout)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
     @property
     def agent(self) -> str:
         return self._link.agent
@@ -72,6 +106,8 @@ class Memory:
         decision = library.decide(transcript_of(messages), _wall_clock(now), names, scopes)
         if decision.broken:
             self._withdraw(decision.broken, authority)
+        if caveat := self._link.caveat():
+            return replace(decision, reason=f"{decision.reason}; {caveat}")
         return decision
 
     def record(
@@ -86,7 +122,7 @@ class Memory:
         model: str | None = None,
         scopes: Collection[str] | None = None,
     ) -> str:
-        """Hand in an episode for the next `trodden learn`, and get its id.
+        """Hand in an episode, for the fleet or the next `trodden learn`, and get its id.
 
         `success` comes from a check outside the agent. `timestamp` is when it began; the default is now.
         Recording an id again with a longer conversation replaces the shorter one.
@@ -144,8 +180,7 @@ class Memory:
             family=procedure.family,
             version=procedure.id,
             by="memory",
-            # The decision's own reason may quote a result, and this event is permanent.
-            reason=f"a postcondition of version {procedure.id} failed while it was being served",
+            reason=breakage_reason(procedure.id),
         )
         try:
             self._link.send(order)

@@ -1,7 +1,7 @@
 """Projects the history into what can be read without it: each agent's authority, each version's status."""
 
 from trodden.authority import Authority
-from trodden.events import Configured, StateChanged, Terms, Topic
+from trodden.events import Configured, Topic
 from trodden.standing import Standing
 from trodden.status import Entry
 from trodden_services.historian.history import History
@@ -19,10 +19,6 @@ def project(history: History, standings: list[Standing]) -> tuple[dict[str, Auth
     active = register.active()
     terms = {agent: configured.terms for agent, configured in sorted(latest_settings(history).items())}
     authorities = {
-        agent: _authority(terms[agent], [c for c in active if c.agent == agent]) for agent in terms
+        agent: Authority.under(terms[agent], [c for c in active if c.agent == agent]) for agent in terms
     }
     return authorities, register.entries(standings)
-
-
-def _authority(terms: Terms, active: list[StateChanged]) -> Authority:
-    return Authority(tuple(active), tuple(sorted(terms.catalogue.reads)), terms.policy)

@@ -109,7 +109,20 @@ class HistorianSettings(Section, frozen=True):
 
 
 class GatewaySettings(Section, frozen=True):
-    pass
+    host: str = "127.0.0.1"
+    port: Annotated[int, Meta(ge=0, le=65535)] = 8470
+    tokens_file: Path | None = None
+    certificate_file: Path | None = None
+    key_file: Path | None = None
+    lease_seconds: Annotated[float, Meta(ge=1, le=86_400)] = 30
+    """How long an agent that has lost contact may go on using writers."""
+    allow_lab: bool = False
+    historian_url: Annotated[str, Meta(pattern=r"^https?://")] | None = None
+    """Left out, it is on this machine, at the port under [historian]."""
+
+    def __post_init__(self) -> None:
+        if self.key_file and not self.certificate_file:
+            raise ValueError("`key_file` is named, but `certificate_file` is not")
 
 
 class Settings(Section, frozen=True):

@@ -175,7 +175,12 @@ def _messages_of(transcript: Transcript) -> list[Json]:
         if calls[turn]:
             messages[-1]["tool_calls"] = [_request(call) for call in calls[turn]]
             messages += [_answer(call) for call in calls[turn] if call.text is not None]
-    return messages + said[transcript.turns]
+    messages += said[transcript.turns]
+    if transcript.opaque:
+        # What it was is not kept, but a reader must still see that the words are not the whole request.
+        first = next(message for message in messages if message["role"] == "user")
+        first["content"] = [{"type": "text", "text": first["content"]}, {"type": "omitted"}]
+    return messages
 
 
 def _request(call: Call) -> Json:

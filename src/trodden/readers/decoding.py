@@ -14,6 +14,13 @@ DEEPEST = 100
 _TOO_DEEP = f"it is nested more than {DEEPEST} levels deep"
 
 
+def text_of(line: bytes) -> str:
+    try:
+        return line.decode("utf-8-sig").strip()
+    except UnicodeDecodeError as error:
+        raise TroddenError(f"byte {error.start + 1} is not UTF-8; save the file as UTF-8") from None
+
+
 def parse(text: str) -> Json:
     """The value of a JSON text. Pass it through `sound` before keeping it."""
     try:

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from trodden.errors import TroddenError
 from trodden.readers.chat import trace_of
-from trodden.readers.decoding import parse
+from trodden.readers.decoding import parse, text_of
 from trodden.trace import Trace
 from trodden.values import Json
 
@@ -74,15 +74,13 @@ def _is_trace_file(file: Path) -> bool:
 
 def _traces_in(file: Path, report: Report, offered: Offered | None) -> Iterator[Trace]:
     for number, line in _lines(file, report):
+        text = ""
         try:
-            text = line.decode("utf-8-sig").strip()
+            text = text_of(line)
             if not text:
                 continue
             record = parse(text)
             trace = trace_of(record)
-        except UnicodeDecodeError as error:
-            report(Problem(str(file), number, f"byte {error.start + 1} is not UTF-8; save the file as UTF-8"))
-            continue
         except TroddenError as error:
             is_document = number == 1 and (text == "{" or text.startswith("["))
             report(Problem(str(file), number, f"{error}; {_ONE_A_LINE}" if is_document else str(error)))

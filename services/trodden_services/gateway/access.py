@@ -1,0 +1,87 @@
+"""Who is calling, and what they may do."""
+
+import logging
+from dataclasses import dataclass
+from http import HTTPStatus
+
+from aiohttp import web
+from yarl import URL
+
+from trodden.api import is_loopback
+from trodden.errors import TroddenError
+from trodden.events import ANY_AGENT
+from trodden.tokens import RIGHTS, Right, TokenFile
+from trodden_services.gateway.backend import BackendUnavailableError
+from trodden_services.gateway.replies import RefusalError
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Caller:
+    holder: str | None
+    """None on a gateway without tokens."""
+    agent: str
+    rights: tuple[Right, ...]
+
+    def need(self, right: Right) -> None:
+        if right not in self.rights:
+            raise RefusalError(HTTPStatus.FORBIDDEN, f"this token lacks the `{right}` right")
+
+    def covers(self, agent: str) -> bool:
+        return self.agent in (ANY_AGENT, agent)
+
+    def need_agent(self, agent: str) -> None:
+        if not self.covers(agent):
+            wanted = "every agent" if agent == ANY_AGENT else repr(agent[:100])
+            raise RefusalError(HTTPStatus.FORBIDDEN, f"this token is for agent {self.agent!r}, not {wanted}")
+
+
+class Access:
+    def __init__(self, tokens: TokenFile | None) -> None:
+        self._tokens = tokens
+
+    def caller(self, request: web.Request, *rights: Right) -> Caller:
+        """The caller, who has these rights."""
+        caller = _bearer(request, self._tokens) if self._tokens else _local_program(request)
+        for right in rights:
+            caller.need(right)
+        return caller
+
+    def screen(self, request: web.Request) -> None:
+        """For routes that need no token."""
+        if not self._tokens:
+            _local_program(request)
+
+
+def _bearer(request: web.Request, tokens: TokenFile) -> Caller:
+    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() != "bearer":
+        raise RefusalError(HTTPStatus.UNAUTHORIZED, "a bearer token is needed; set TRODDEN_TOKEN")
+    try:
+        token = tokens.find(secret.strip())
+    except TroddenError as error:
+        log.error("nobody is let in until the token file is mended: %s", error)
+        raise BackendUnavailableError("the gateway cannot read its token file") from None
+    if token is None:
+        raise RefusalError(HTTPStatus.UNAUTHORIZED, "this token is unknown, or has been revoked")
+    return Caller(token.holder, token.agent, token.rights)
+
+
+def _local_program(request: web.Request) -> Caller:
+    """A web page can reach loopback too: from another origin, or by a name that it points here."""
+    host = request.headers.get("Host", "")
+    if not _names_loopback(host):
+        raise RefusalError(HTTPStatus.FORBIDDEN, "without tokens, the gateway answers only as localhost")
+    own = f"{request.scheme}://{host}"
+    site = request.headers.get("Sec-Fetch-Site", "none")
+    if request.headers.get("Origin", own) != own or site not in ("none", "same-origin"):
+        raise RefusalError(HTTPStatus.FORBIDDEN, "without tokens, the gateway answers no other site's pages")
+    return Caller(None, ANY_AGENT, RIGHTS)
+
+
+def _names_loopback(host: str) -> bool:
+    try:
+        return is_loopback(URL(f"//{host}").host or "")
+    except ValueError:
+        return False

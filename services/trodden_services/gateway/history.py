@@ -1,0 +1,50 @@
+"""Forwards /v1/history/ to the historian, which leaves it to the gateway to say who may ask."""
+
+from collections.abc import AsyncIterator
+from http import HTTPStatus
+
+from aiohttp import ClientError, ClientSession, ClientTimeout, DummyCookieJar, web
+from yarl import URL
+
+from trodden.events import ANY_AGENT
+from trodden_services.fleet.settings import Settings
+from trodden_services.gateway.access import Access
+from trodden_services.gateway.backend import BackendUnavailableError
+from trodden_services.gateway.replies import RefusalError
+
+_TIMEOUT = ClientTimeout(total=50, connect=5)
+_KEPT = ("Content-Type", "Retry-After")
+
+
+class History:
+    def __init__(self, access: Access, settings: Settings) -> None:
+        self._access, token = access, settings.historian.token
+        self._historian = URL(settings.gateway.historian_url or f"http://127.0.0.1:{settings.historian.port}")
+        self._headers = {"Authorization": f"Bearer {token.reveal()}"} if token else {}
+
+    def routes(self) -> list[web.RouteDef]:
+        return [web.get("/v1/history/{rest:.*}", self._forward)]
+
+    async def connected(self, _: web.Application) -> AsyncIterator[None]:
+        async with ClientSession(timeout=_TIMEOUT, cookie_jar=DummyCookieJar()) as self._session:
+            yield
+
+    async def _forward(self, request: web.Request) -> web.Response:
+        # One query can read every agent's history.
+        self._access.caller(request, "history").need_agent(ANY_AGENT)
+        if ".." in request.path.split("/"):
+            raise RefusalError(HTTPStatus.NOT_FOUND, "a path may not leave /v1/history/")
+        target = self._historian.with_path(request.path).with_query(request.query)
+        try:
+            async with self._session.get(target, headers=self._headers, allow_redirects=False) as answer:
+                if answer.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+                    # Passed on as it is, it would blame the caller's own token.
+                    raise RefusalError(
+                        HTTPStatus.BAD_GATEWAY, "give both services the token under [historian]"
+                    )
+                kept = {name: answer.headers[name] for name in _KEPT if name in answer.headers}
+                return web.Response(body=await answer.read(), status=answer.status, headers=kept)
+        except (ClientError, TimeoutError) as error:
+            raise BackendUnavailableError(
+                f"the historian does not answer ({type(error).__name__})"
+            ) from error

@@ -1,0 +1,85 @@
+"""The routes that change what may run: an operator's orders and terms, and an agent's breakages."""
+
+import logging
+import time
+import uuid
+from http import HTTPStatus
+
+from aiohttp import web
+
+from trodden.api import Breakage, NewTerms, Order, Ordered, Receipt
+from trodden.events import LIVE, Approved, Configured, QuarantineOrdered, StateChanged
+from trodden.link import breakage_reason
+from trodden_services.gateway.access import Access, Caller
+from trodden_services.gateway.backend import Backend, BackendUnavailableError
+from trodden_services.gateway.replies import RefusalError, body_of, decoded, reply
+
+log = logging.getLogger(__name__)
+
+
+class Orders:
+    def __init__(self, backend: Backend, access: Access) -> None:
+        self._backend, self._access = backend, access
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.post("/v1/orders", self._order),
+            web.post("/v1/terms", self._terms),
+            web.post("/v1/authority/{agent:[^/]+}/broken", self._broken),
+        ]
+
+    async def _order(self, request: web.Request) -> web.Response:
+        caller = self._access.caller(request, "operate")
+        order = decoded(await body_of(request), Order)
+        change = self._latest(order.version, caller)
+        if order.kind == "approve" and change.state not in LIVE:
+            raise RefusalError(
+                HTTPStatus.CONFLICT,
+                f"{change.version} is {change.state}, which no approval undoes: {change.reason}",
+            )
+        kind = Approved if order.kind == "approve" else QuarantineOrdered
+        return await self._record(kind, change, caller.holder or order.by or "operator", order.reason)
+
+    async def _broken(self, request: web.Request) -> web.Response:
+        caller, agent = self._access.caller(request, "authority"), request.match_info["agent"]
+        caller.need_agent(agent)
+        version = decoded(await body_of(request), Breakage).version
+        change = self._latest(version, Caller(caller.holder, agent, caller.rights))
+        by = f"memory ({caller.holder})" if caller.holder else "memory"
+        return await self._record(QuarantineOrdered, change, by, breakage_reason(version))
+
+    async def _terms(self, request: web.Request) -> web.Response:
+        caller = self._access.caller(request, "operate")
+        new = decoded(await body_of(request), NewTerms)
+        caller.need_agent(new.agent)
+        event = Configured(id=uuid.uuid4().hex, agent=new.agent, at=time.time(), terms=new.terms)
+        self._backend.check(event)
+        await self._backend.publish([event])
+        log.info("%s set the terms of agent %r", caller.holder or "a local caller", new.agent)
+        return reply(Receipt(1))
+
+    def _latest(self, version: str, caller: Caller) -> StateChanged:
+        """The agent and the family come from the lifecycle, so that a caller cannot claim another's."""
+        change = self._backend.grants.latest(version)
+        if change and caller.covers(change.agent):
+            return change
+        if doubt := self._backend.doubt():
+            raise BackendUnavailableError(doubt)
+        raise RefusalError(HTTPStatus.NOT_FOUND, f"no procedure within reach has the id {version!r}")
+
+    async def _record(
+        self, kind: type[Approved | QuarantineOrdered], change: StateChanged, by: str, reason: str
+    ) -> web.Response:
+        event = kind(
+            id=uuid.uuid4().hex,
+            agent=change.agent,
+            at=time.time(),
+            family=change.family,
+            version=change.version,
+            by=by,
+            reason=reason,
+        )
+        await self._backend.publish([event])
+        if isinstance(event, QuarantineOrdered):
+            self._backend.grants.withhold(event.agent, event.family)
+        return reply(Ordered(event.id, event.agent, event.family, by))
