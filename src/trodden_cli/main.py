@@ -21,6 +21,8 @@ _COMMANDS = {
     "history": ("history", "Show a procedure's timeline, or query the history with read-only SQL."),
     "status": ("status", "Say whether a fleet has caught up, and how far behind each service is."),
     "configure": ("configure", "Give a fleet the tools and the policy to judge an agent's procedures under."),
+    "serve": ("serve", "Run one of a fleet's services, or all of them."),
+    "dead-letters": ("dead_letters", "List the events that a fleet has put aside, or send them again."),
     "send": ("send", "Stream trace files into a fleet, through its gateway."),
     "token": ("token", "Make a token for a gateway."),
 }

@@ -17,8 +17,8 @@ from trodden_services.fleet.settings import KafkaSettings
 
 log = logging.getLogger(__name__)
 
-# Any other request on the connection queues behind a fetch that is waiting for events.
-_FETCH_WAIT_MS = 100
+# A partition that had unread records when a fetch began is left out of it, and waits so long for the next.
+FETCH_WAIT_MS = 100
 _POLL_RECORDS = 1000
 _CONFIRM_SECONDS = 1.0
 
@@ -53,13 +53,16 @@ class Reader:
             **self._kafka.connection(),
             auto_offset_reset="earliest",
             enable_auto_commit=False,
-            fetch_max_wait_ms=_FETCH_WAIT_MS,
+            fetch_max_wait_ms=FETCH_WAIT_MS,
             max_poll_records=_POLL_RECORDS,
         )
+        # On the consumer's connection, a question would queue behind a fetch that is waiting for events.
+        self._asker = AIOKafkaConsumer(**self._kafka.connection())
         try:
             await self._consumer.start()
+            await self._asker.start()
         except BaseException:
-            await self._consumer.stop()
+            await self.__aexit__()
             raise
         self._consumer.assign(list(self._partitions))
         for assigned, partition in self._partitions.items():
@@ -69,6 +72,7 @@ class Reader:
 
     async def __aexit__(self, *error: object) -> None:
         await self._consumer.stop()
+        await self._asker.stop()
 
     async def poll(self, seconds: float = 0.2) -> list[Record]:
         """Returns as soon as there is something, and with nothing after `seconds`, even if Kafka is away."""
@@ -83,7 +87,7 @@ class Reader:
         """The offset that each partition's next record will get. While Kafka is away, it waits."""
         while True:
             try:
-                ends = await self._consumer.end_offsets(list(self._partitions))
+                ends = await self._asker.end_offsets(list(self._partitions))
                 return {self._partitions[assigned]: offset for assigned, offset in ends.items()}
             except KafkaError as error:
                 if not (error.retriable or isinstance(error, KafkaTimeoutError)):

@@ -35,13 +35,20 @@ def explaining_kafka_errors(kafka: KafkaSettings) -> Iterator[None]:
 
 
 def run_service(name: str, settings: Settings, service: Service) -> int:
-    """The exit status: 0 after SIGTERM or SIGINT, and 1 after any error, for a supervisor to restart it."""
-    log_as_json(name, settings.monitoring.log_level)
-    health = Health(settings.monitoring.stall_seconds)
-    try:
+    async def monitored() -> None:
+        health = Health(settings.monitoring.stall_seconds)
         with monitoring(settings.monitoring.host, settings.monitoring.port(name), health) as port:
             log.info("starting", extra={"monitoring_port": port, "pid": os.getpid()})
-            asyncio.run(_until_signalled(settings, service, health))
+            await service(settings, health)
+
+    return run_process(name, settings, monitored)
+
+
+def run_process(name: str, settings: Settings, main: Callable[[], Awaitable[None]]) -> int:
+    """The exit status: 0 after SIGTERM or SIGINT, and 1 after any error, for a supervisor to restart it."""
+    log_as_json(name, settings.monitoring.log_level)
+    try:
+        asyncio.run(_until_signalled(settings.kafka, main))
     except TroddenError as error:
         log.error("%s", error)
         return 1
@@ -52,11 +59,11 @@ def run_service(name: str, settings: Settings, service: Service) -> int:
     return 0
 
 
-async def _until_signalled(settings: Settings, service: Service, health: Health) -> None:
+async def _until_signalled(kafka: KafkaSettings, main: Callable[[], Awaitable[None]]) -> None:
     async def work() -> None:
-        with explaining_kafka_errors(settings.kafka):
-            await create_topics(settings.kafka)
-        await service(settings, health)
+        with explaining_kafka_errors(kafka):
+            await create_topics(kafka)
+        await main()
 
     working, ending = asyncio.create_task(work()), asyncio.Event()
     working.add_done_callback(lambda _: ending.set())

@@ -20,7 +20,9 @@ SERVICES = ("proposer", "verifier", "shadow-evaluator", "promoter", "historian",
 class Secret:
     """Text that does not show when the settings are printed or logged."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: object) -> None:
+        if not isinstance(text, str):
+            raise TypeError("Expected `str`")
         self._text = text
 
     def reveal(self) -> str:

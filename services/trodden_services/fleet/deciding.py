@@ -1,0 +1,107 @@
+"""Takes records through a decider and the workers. It runs on a thread, away from the event loop."""
+
+import logging
+import time
+import traceback
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from trodden.errors import TroddenError
+from trodden.events import Event, Observed, Topic
+from trodden.values import digest
+from trodden_services.decider import Decider
+from trodden_services.embedded import Worker
+from trodden_services.fleet.follower import readable
+from trodden_services.fleet.records import Record
+
+log = logging.getLogger(__name__)
+
+_TURN_SECONDS = 0.5
+
+
+@dataclass
+class Turn:
+    """What came of the first records of a batch."""
+
+    done: list[Record] = field(default_factory=list)
+    said: list[Event] = field(default_factory=list)
+    unusable: list[tuple[Record, str]] = field(default_factory=list)
+    """Those of `done` that become dead letters, and why."""
+    failure: str | None = None
+    """Why the next record could not be decided. The decider may be half changed, and is not used again."""
+
+
+def fold(decider: Decider, records: list[Record]) -> None:
+    for event in readable(records):
+        try:
+            decider.evolve(event)
+        except MemoryError:
+            raise
+        except Exception as error:  # Otherwise one recorded event would keep the service from ever starting.
+            log.error(
+                "skipped an event: %s", _place_of(error), extra={"event": event.id, "topic": event.topic}
+            )
+
+
+def take_turn(decider: Decider, workers: Mapping[Topic, Worker], records: Sequence[Record]) -> Turn:
+    """Stops early when time is up, so that slow work is published and committed as it goes."""
+    turn, deadline = Turn(), time.monotonic() + _TURN_SECONDS
+    for record in records:
+        try:
+            event = record.event()
+        except TroddenError as error:
+            turn.unusable.append((record, str(error)))
+        else:
+            try:
+                turn.said += _answer(decider, workers, event)
+            except MemoryError:
+                raise
+            except Exception as error:
+                log.error("could not decide: %s", _place_of(error), extra={"event": event.id})
+                turn.failure = f"{_place_of(error)}: {error}"
+                break
+        turn.done.append(record)
+        if time.monotonic() > deadline:
+            break
+    turn.said = merged(turn.said)
+    return turn
+
+
+def merged(events: Iterable[Event]) -> list[Event]:
+    """One `Observed` for each version, in the place of its first. Those that answer a request stay apart."""
+    groups: defaultdict[str | int, list[Event]] = defaultdict(list)
+    for place, event in enumerate(events):
+        groups[event.version if isinstance(event, Observed) and not event.answers else place].append(event)
+    return [_union(group) for group in groups.values()]
+
+
+def _union(group: list[Event]) -> Event:
+    reports = [event for event in group if isinstance(event, Observed)]
+    if len(reports) < 2:
+        return group[0]
+    return replace(
+        reports[0],
+        id=digest("merged", [report.id for report in reports]),
+        at=max(report.at for report in reports),
+        observations=tuple(observation for report in reports for observation in report.observations),
+    )
+
+
+def _answer(decider: Decider, workers: Mapping[Topic, Worker], event: Event) -> list[Event]:
+    said: list[Event] = []
+    if event.topic in decider.reads:
+        decider.evolve(event)
+        said += decider.decide(event)
+    if worker := workers.get(event.topic):
+        said.append(worker(event))
+    return said
+
+
+def _place_of(error: Exception) -> str:
+    """Without its message, which may quote a trace and so stays out of the log."""
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__} in {frame.name} ({Path(frame.filename).name}:{frame.lineno})"

@@ -1,0 +1,56 @@
+"""`trodden serve`."""
+
+from argparse import ArgumentParser, Namespace
+from functools import partial
+
+from trodden.errors import TroddenError
+from trodden.readers.policy import read_policy
+from trodden.readers.tools import read_catalogue
+from trodden_cli.commands.arguments import add_config, add_policy, add_sandbox, add_tools
+from trodden_cli.options import Options, catalogue_from
+from trodden_cli.serving.machine import supervise
+from trodden_cli.serving.services import serve
+from trodden_cli.serving.terms import configure_any_agent
+from trodden_jobs.sandbox import load_sandbox
+from trodden_services.fleet.process import run_process, run_service
+from trodden_services.fleet.settings import SERVICES, Settings, read_settings
+
+
+def register(parser: ArgumentParser) -> None:
+    choices = [*SERVICES, "all"]
+    parser.add_argument("service", choices=choices, metavar="SERVICE", help=", ".join(choices))
+    add_config(parser)
+    add_tools(parser)
+    add_policy(parser)
+    add_sandbox(parser)
+    parser.epilog = (
+        "--tools, --policy and --sandbox are for `all`, and for agents with no terms of their own."
+    )
+    parser.set_defaults(run=run)
+
+
+def run(given: Namespace) -> int:
+    settings, sets_terms = read_settings(given.config), any((given.tools, given.policy, given.sandbox))
+    if given.service != "all":
+        if sets_terms:
+            raise TroddenError(
+                "only `serve all` takes --tools, --policy and --sandbox; see `trodden configure`"
+            )
+        return run_service(given.service, settings, partial(serve, given.service))
+    sandbox = given.sandbox or settings.verifier.sandbox
+    options = _options(given, sandbox) if sets_terms else None
+    inherited = {"TRODDEN_CONFIG": given.config, "TRODDEN_VERIFIER_SANDBOX": sandbox}
+    environment = {name: str(value) for name, value in inherited.items() if value}
+    return run_process("all", settings, partial(_serve_all, settings, options, environment))
+
+
+def _options(given: Namespace, spec: str | None) -> Options:
+    sandbox = load_sandbox(spec) if spec else None
+    catalogue = read_catalogue(given.tools) if given.tools else catalogue_from(sandbox) if sandbox else None
+    return Options(catalogue, sandbox, read_policy(given.policy) if given.policy else None)
+
+
+async def _serve_all(settings: Settings, options: Options | None, environment: dict[str, str]) -> None:
+    if options:
+        await configure_any_agent(settings.kafka, options)
+    await supervise(environment)
