@@ -20,11 +20,11 @@ free_port = runpy.run_path(str(SCRIPT))["free_port"]
 
 
 class Broker:
-    def __init__(self, folder: Path, *settings: str) -> None:
+    def __init__(self, folder: Path, *settings: str, port: int | None = None) -> None:
         if not (shutil.which("java") and shutil.which("mvn")):
             refuse = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
             refuse("starting Kafka needs Java 17 and Maven on the PATH")
-        port = free_port()
+        port = port or free_port()
         self.address = f"127.0.0.1:{port}"
         self._command = [sys.executable, SCRIPT, folder, f"--port={port}", *(f"--set={s}" for s in settings)]
         self._log = folder / "broker.log"

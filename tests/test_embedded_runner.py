@@ -2,37 +2,10 @@
 
 import pytest
 
-from trodden.events import Approved, Configured, Terms, Tick, Topic
+from runners import SETTINGS, Noter, approval, tick
+from trodden.events import Topic
 from trodden_services.embedded import EmbeddedRunner
 from trodden_services.historian.history import open_history
-
-
-def tick(name):
-    return Tick(id=name, agent="default", at=0.0)
-
-
-def approval(cause):
-    return Approved(
-        id=f"after {cause.id}", agent="default", at=0.0, family="f", version="v", by="", reason=""
-    )
-
-
-SETTINGS = Configured(id="settings", agent="default", at=0.0, terms=Terms())
-
-
-class Noter:
-    name = "noter"
-
-    def __init__(self, reads, follows=(), recalls=(), answer=None):
-        self.reads, self.follows, self.recalls, self._answer = reads, follows, recalls, answer
-        self.evolved, self.decided = [], []
-
-    def evolve(self, event):
-        self.evolved.append(event.id)
-
-    def decide(self, event):
-        self.decided.append(event.id)
-        return [self._answer(event)] if self._answer else []
 
 
 @pytest.fixture

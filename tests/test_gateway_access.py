@@ -1,16 +1,12 @@
 """Who may do what at the gateway, and where the client lets a token go."""
 
-import ipaddress
 import stat
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
 
 import pytest
 from aiohttp import web
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
+from certificates import write_certificate
 from gateways import ListBackend, change, gateway, line, on_a_loop, writer
 from trodden import TroddenError
 from trodden.client import Client, RefusedError, UnavailableError
@@ -200,21 +196,7 @@ def test_the_client_is_not_made_for_an_unsafe_or_malformed_address(url, words):
 
 
 def test_over_tls_the_client_trusts_only_what_it_is_told_to(tmp_path, tokens):
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "gateway")])
-    certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
-        .add_extension(
-            x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))]), False
-        )
-        .sign(key, hashes.SHA256())
-    )
-    pem, files = serialization.Encoding.PEM, {"certificate_file": tmp_path / "c", "key_file": tmp_path / "k"}
-    files["certificate_file"].write_bytes(certificate.public_bytes(pem))
-    files["key_file"].write_bytes(
-        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    )
-
+    files = write_certificate(tmp_path)
     with gateway(tokens_file=tokens, **files) as door:
         token = door.token(*AGENT_RIGHTS)
         assert Client(door.url, token, files["certificate_file"]).identity().agent == "desk"

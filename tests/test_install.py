@@ -51,5 +51,8 @@ def test_the_demo_runs_from_a_fresh_install(source, tmp_path):
     run(*install, "--constraint", CHECKOUT / "constraints.txt", source(tmp_path), cwd=tmp_path)
 
     assert "quarantined" in run(trodden, "demo", cwd=tmp_path)
+    served = subprocess.run([trodden, "serve", "all"], cwd=tmp_path, capture_output=True, encoding="utf-8")
+    assert (served.returncode, served.stderr.count("\n")) == (1, 1)
+    assert "trodden[fleet]" in served.stderr
     schemas = "import trodden_schemas; print(len(list(trodden_schemas.released())))"
     assert int(run(python, "-c", schemas, cwd=tmp_path)) == len(list(CHECKOUT.glob("schemas/**/*.avsc")))
