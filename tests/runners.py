@@ -2,6 +2,8 @@
 
 import asyncio
 
+from aiokafka.errors import KafkaError
+
 from fleet import PATIENCE_SECONDS
 from trodden.events import Approved, Configured, Terms, Tick, Topic
 from trodden_services.embedded import EmbeddedRunner
@@ -85,5 +87,8 @@ class OnKafka:
                 task.cancel()
 
     async def _is_behind(self, meter):
-        committed, spans = await meter.committed(), await meter.spans()
+        try:
+            committed, spans = await meter.committed(), await meter.spans()
+        except KafkaError:  # A new broker has no group coordinator until it is first asked for one.
+            return True
         return any(any(behind(positions, spans).values()) for positions in committed.values())

@@ -12,7 +12,7 @@ import msgspec
 import pytest
 
 from trodden.errors import TroddenError
-from trodden_services.fleet.observability import Health, JsonLines, monitoring
+from trodden_services.fleet.observability import Health, JsonLines, Repeats, monitoring
 from trodden_services.fleet.settings import KafkaSettings, MonitoringSettings, read_settings
 
 MANUAL = (Path(__file__).parents[1] / "docs" / "fleet.md").read_text("utf-8")
@@ -89,3 +89,9 @@ def test_a_log_line_is_one_json_object_with_its_extra_fields():
     assert (
         json.loads(line).items() >= {"service": "promoter", "message": "two\nlines", "topic": "cases"}.items()
     )
+
+
+@pytest.mark.parametrize(("logger", "kept"), [("aiokafka.conn", [0, 11]), ("trodden_services", [0, 1, 11])])
+def test_only_the_kafka_clients_repeated_lines_are_dropped(logger, kept):
+    lines = [logging.makeLogRecord({"name": logger, "created": second}) for second in (0, 1, 11)]
+    assert [line.created for line in filter(Repeats().filter, lines)] == kept

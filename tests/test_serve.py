@@ -17,6 +17,7 @@ from trodden_cli.main import main
 from trodden_services.fleet.publisher import Publisher
 from trodden_services.fleet.records import DeadLetter, Record
 from trodden_services.fleet.settings import KafkaSettings
+from trodden_services.fleet.topics import DEAD_LETTERS
 
 
 @pytest.mark.kafka
@@ -40,6 +41,7 @@ def test_a_dead_letter_is_listed_and_sent_again_by_its_id(kafka, tmp_path, capsy
 
     async def put_aside():
         async with Publisher(kafka, "test") as publisher:
+            await publisher.send([(DEAD_LETTERS, b"key", b"not a letter")])
             await publisher.put_aside([letter, letter])
 
     def trodden(*arguments):

@@ -29,7 +29,10 @@ async def waiting_letters(kafka: KafkaSettings) -> list[Waiting]:
     async with Reader(kafka, partitions_of(kafka, [DEAD_LETTERS])) as reader:
         async for records in reader.backlog():
             for record in records:
-                entry = _ENTRY.decode(record.value)
+                try:
+                    entry = _ENTRY.decode(record.value)
+                except msgspec.DecodeError:
+                    continue  # Something else wrote it, and it must not hide the letters.
                 if isinstance(entry, Resent):
                     if record.key in waiting and waiting[record.key].offset <= entry.up_to:
                         del waiting[record.key]

@@ -3,10 +3,10 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Collection, Coroutine
-from typing import Any
+from typing import Any, cast
 
 from faust import Stream
-from faust.types import TP
+from faust.types import TP, StreamT
 
 from trodden_services.fleet.faust_app import BATCH, GroupApp
 from trodden_services.fleet.records import Partition, Record
@@ -72,8 +72,8 @@ class Member:
         if assignment.batches.full():
             assignment.batches.get_nowait()  # `_deliver` may be waiting for room.
 
-    async def _deliver(self, stream: Stream[Any]) -> None:
-        await self._fatally(self._hand_over(stream))
+    async def _deliver(self, stream: StreamT[Any]) -> None:
+        await self._fatally(self._hand_over(cast("Stream[Any]", stream)))
 
     async def _hand_over(self, stream: Stream[Any]) -> None:
         async for events in stream.noack_take(BATCH, within=_GATHER_SECONDS):

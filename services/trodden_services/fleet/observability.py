@@ -18,6 +18,7 @@ from trodden.errors import TroddenError
 CONSUMED = Counter("trodden_events_consumed", "Events that the service has dealt with", ["topic"])
 LAG = Gauge("trodden_lag_events", "Events that wait for this replica", ["topic"])
 
+_REPEAT_SECONDS = 10
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
 
@@ -110,9 +111,27 @@ class JsonLines(logging.Formatter):
         return json.dumps(line, default=str)
 
 
+class Repeats(logging.Filter):
+    """Thins out aiokafka's lines. While a broker is away, it logs a hundred failed attempts a second."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._last: dict[tuple[str, int], float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if not record.name.startswith("aiokafka"):
+            return True
+        place = record.pathname, record.lineno
+        if record.created < self._last.get(place, -inf) + _REPEAT_SECONDS:
+            return False
+        self._last[place] = record.created
+        return True
+
+
 def log_as_json(service: str, level: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(JsonLines(service))
+    handler.addFilter(Repeats())
     # Below WARNING, the Kafka libraries log their settings and the bytes of events.
     logging.basicConfig(
         handlers=[handler], level=max(logging.WARNING, logging.getLevelName(level)), force=True
