@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint schemas
+.PHONY: demo test lint benchmark schemas
 
 demo: $(VENV)/.installed
 	$(BIN)/trodden demo
@@ -16,6 +16,9 @@ lint: $(VENV)/.installed-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+benchmark: $(VENV)/.installed-test
+	PYTHONPATH="$(CURDIR)/tests" $(BIN)/python benchmarks/$(NAME).py $(ARGS)
 
 schemas: $(VENV)/.installed
 	$(BIN)/python schemas/generate.py
