@@ -39,6 +39,11 @@ def status_of_text(text: str) -> Status:
     return "unknown" if _DOUBTFUL_TEXT.search(opening) else "ok"
 
 
+def _is_bare(result: dict[str, Json]) -> bool:
+    """A record may well have an error of its own, as an incident does, among its other fields."""
+    return sum(bool(value) for key, value in result.items() if key not in _ERROR_FIELDS) < 3
+
+
 class Call(Struct, dict=True):
     """A tool call, with its answer if one came."""
 
@@ -74,9 +79,8 @@ class Call(Struct, dict=True):
             return "unknown"
         result = self.result
         if isinstance(result, dict):
-            # A record may well have an error of its own, as an incident does, among its other fields.
-            bare = sum(bool(value) for key, value in result.items() if key not in _ERROR_FIELDS) < 3
-            refused = result.get("isError") or (bare and (result.get("error") or result.get("errors")))
+            erring = result.get("error") or result.get("errors")
+            refused = result.get("isError") or (erring and _is_bare(result))
             return "failed" if refused or False in (result.get("ok"), result.get("success")) else "ok"
         if not isinstance(result, str):
             return "ok"

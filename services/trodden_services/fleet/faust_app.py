@@ -9,7 +9,8 @@ from aiokafka import AIOKafkaConsumer
 from aiokafka.coordinator.assignors.range import RangePartitionAssignor
 from faust.app.base import BootStrategy as FaustBootStrategy
 from faust.transport.drivers import aiokafka as driver
-from faust.types import TP
+from faust.types import TP, Message
+from mode import ServiceT
 
 from trodden_services.fleet.follower import FETCH_WAIT_MS
 from trodden_services.fleet.settings import KafkaSettings
@@ -21,7 +22,10 @@ logging.getLogger(__name__).setLevel(logging.WARNING)
 
 
 class GroupApp(faust.App):
-    """`assigned` and `revoked` are awaited within a rebalance, before Faust does its own part."""
+    """`assigned` and `revoked` are awaited within a rebalance, before Faust does its own part.
+
+    `fetched` gets each fetch whole. Through an agent's stream, a record costs more than decoding it does.
+    """
 
     class BootStrategy(FaustBootStrategy):
         enable_kafka_producer = False
@@ -33,16 +37,14 @@ class GroupApp(faust.App):
         service: str,
         assigned: Callable[[set[TP], int], None],
         revoked: Callable[[], Awaitable[None]],
+        fetched: Callable[[list[Message]], Awaitable[None]],
     ) -> None:
-        self.kafka, self.assigned, self.revoked = kafka, assigned, revoked
+        self.kafka, self.assigned, self.revoked, self.fetched = kafka, assigned, revoked, fetched
         super().__init__(
             kafka.named(service),
             web_enabled=False,
             topic_allow_declare=False,
             topic_disable_leader=True,
-            key_serializer="raw",
-            value_serializer="raw",
-            stream_buffer_maxsize=2 * BATCH,
             stream_wait_empty=False,
         )
 
@@ -86,6 +88,15 @@ class _Consumer(driver.Consumer):
 
     async def commit_offsets(self, offsets: Mapping[TP, int]) -> None:
         await self._commit(offsets)
+
+    async def _drain_messages(self, fetcher: ServiceT) -> None:
+        try:
+            while not (self.should_stop or fetcher.should_stop):
+                await self.sleep(0)
+                await cast(GroupApp, self.app).fetched([each async for _, each in self.getmany(timeout=1.0)])
+        except self.consumer_stopped_errors:
+            if not self.app.should_stop:
+                raise
 
     async def on_partitions_assigned(self, assigned: set[TP], generation_id: int = 0) -> None:
         cast(GroupApp, self.app).assigned(assigned, generation_id)

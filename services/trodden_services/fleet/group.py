@@ -3,18 +3,17 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Collection, Coroutine
-from typing import Any, cast
+from typing import Any
 
-from faust import Stream
-from faust.types import TP, StreamT
+from faust.types import TP, Message
 
-from trodden_services.fleet.faust_app import BATCH, GroupApp
+from trodden_services.fleet.faust_app import GroupApp
 from trodden_services.fleet.records import Partition, Record
 from trodden_services.fleet.settings import KafkaSettings
 
 log = logging.getLogger(__name__)
 
-_GATHER_SECONDS = 0.05
+_FETCHES_AHEAD = 4
 
 
 class Assignment:
@@ -24,10 +23,17 @@ class Assignment:
         self, partitions: list[Partition], generation: int, commit: Callable[[list[Record]], Awaitable[None]]
     ) -> None:
         self.partitions, self.generation, self.commit = partitions, generation, commit
-        self.batches: asyncio.Queue[list[Record]] = asyncio.Queue(1)
+        self.batches: asyncio.Queue[list[Record]] = asyncio.Queue(_FETCHES_AHEAD)
         """From the committed offsets on."""
         self.kept = asyncio.Lock()
         """While it is held, a rebalance or a stop waits."""
+
+    async def fetched(self) -> list[Record]:
+        """All that is waiting, so that a backlog is published and committed in few rounds."""
+        records = await self.batches.get()
+        while not self.batches.empty():
+            records += self.batches.get_nowait()
+        return records
 
 
 class Member:
@@ -42,12 +48,12 @@ class Member:
     ) -> None:
         self._kafka, self._work = kafka, work
         self._topics = {kafka.named(topic): str(topic) for topic in topics}
-        self._app = GroupApp(kafka, service, self._assigned, self._revoked)
-        self._app.agent(self._app.topic(*self._topics, acks=False), name=service)(self._deliver)
+        self._app = GroupApp(kafka, service, self._assigned, self._revoked, self._fetched)
+        self._app.topics.add(self._app.topic(*self._topics, acks=False))
         self._current: tuple[Assignment, asyncio.Task[None]] | None = None
 
     async def run(self) -> None:
-        """Until it is cancelled. Any error ends it: Faust would restart its agent past the failed records."""
+        """Until it is cancelled. Any error ends it, so that a restart resumes from what was committed."""
         try:
             await self._app.start()
             await self._app.wait_for_stopped()
@@ -70,25 +76,19 @@ class Member:
             working.cancel()
         await asyncio.wait([working])
         if assignment.batches.full():
-            assignment.batches.get_nowait()  # `_deliver` may be waiting for room.
+            assignment.batches.get_nowait()  # `_fetched` may be waiting for room.
 
-    async def _deliver(self, stream: StreamT[Any]) -> None:
-        await self._fatally(self._hand_over(cast("Stream[Any]", stream)))
-
-    async def _hand_over(self, stream: Stream[Any]) -> None:
-        async for events in stream.noack_take(BATCH, within=_GATHER_SECONDS):
-            if self._current is None:
-                continue
-            assignment, _ = self._current
-            batch = [
-                Record(
-                    self._topics[each.topic], each.partition, each.offset, each.key or b"", each.value or b""
-                )
-                for each in (event.message for event in events)
-                if each.generation_id == assignment.generation
-            ]
-            if batch:
-                await assignment.batches.put(batch)
+    async def _fetched(self, messages: list[Message]) -> None:
+        if self._current is None:
+            return
+        assignment, _ = self._current
+        batch = [
+            Record(self._topics[each.topic], each.partition, each.offset, each.key or b"", each.value or b"")
+            for each in messages
+            if each.generation_id == assignment.generation
+        ]
+        if batch:
+            await assignment.batches.put(batch)
 
     async def _commit(self, records: list[Record]) -> None:
         await self._app.commit_offsets(

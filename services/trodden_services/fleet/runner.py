@@ -104,7 +104,7 @@ class KafkaRunner:
     ) -> tuple[list[Record], str]:
         """What is left of the batch, from the record that failed, and why it did."""
         while True:
-            batch = batch or await assignment.batches.get()
+            batch = batch or await assignment.fetched()
             await self._catch_up(decider, followed)
             turn = await self._off_the_loop(take_turn, decider, self._workers, batch)
             await self._finish(assignment, turn)

@@ -7,6 +7,7 @@ and every check that can come before the first write does.
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Literal, NamedTuple, TypeAlias
 
 from trodden.procedures.evaluation import Pending, Scope, evaluator, typed_evaluator
@@ -235,10 +236,11 @@ def _check(step: Require | Ensure) -> _Runner:
     holds = typed_evaluator(step.condition, "boolean")
     status: Status = "abstained" if isinstance(step, Require) else "broken"
     kind = "guard" if isinstance(step, Require) else "postcondition"
+    reason = cache(lambda: f"the {kind} does not hold: {wording(step.condition)}")
 
     def check(walk: _Walk, scope: Scope) -> None:
         if not holds(scope):
-            raise _Stop(status, f"the {kind} does not hold: {wording(step.condition)}")
+            raise _Stop(status, reason())
 
     return check
 

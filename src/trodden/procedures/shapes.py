@@ -15,6 +15,9 @@ _CLASSES = {"a-z": str.islower, "A-Z": str.isupper, "0-9": str.isdigit}
 _RUN = re.compile(r"[a-z]+|[A-Z]+|[0-9]+")
 _TOKEN = re.compile(r"([a-zA-Z0-9]+)")
 _SUBSET = re.compile(r"(\[[\w.+\\-]+\]\{\d{1,2}(,\d{1,2})?\}|\\\W|[^\\\[\](){}*+?|.^$]){1,40}")
+_CLASS = re.compile(r"\[([^\]]+)\]\{[1-9][\d,]*\}|\[[^\]]+\]\{0[\d,]*\}")
+_TELLING = re.compile(r"[0@_#/]")
+"""Rare in prose. "0" stands for any digit."""
 _LONGEST_RUN = 40
 
 
@@ -28,8 +31,18 @@ def either(shapes: tuple[str, ...]) -> str:
 
 
 @lru_cache(maxsize=1024)
-def searcher(shapes: tuple[str, ...]) -> Callable[[str], re.Match[str] | None]:
-    return re.compile(BEFORE + either(shapes) + AFTER).search
+def searcher(shapes: tuple[str, ...]) -> Callable[[str], object]:
+    may_hold, search = sieve(shapes), re.compile(BEFORE + either(shapes) + AFTER).search
+    return lambda text: may_hold(text) and search(text)
+
+
+def sieve(shapes: tuple[str, ...]) -> Callable[[str], object]:
+    """False for most text that holds none of the shapes, at a small part of the cost of searching it."""
+    marks = [_TELLING.search(_CLASS.sub(lambda run: "0" * (run[1] == "0-9"), shape)) for shape in shapes]
+    if not all(marks):
+        return lambda text: True
+    wanted = "".join({"0-9" if mark[0] == "0" else re.escape(mark[0]) for mark in marks if mark})
+    return re.compile(f"[{wanted}]").search
 
 
 def shapes_of(values: Iterable[str], exact: bool) -> tuple[str, ...]:

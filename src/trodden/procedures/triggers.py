@@ -106,6 +106,16 @@ class LookUps:
     def __bool__(self) -> bool:
         return bool(self._mentions or self._after)
 
+    def turns(self, transcript: Transcript) -> list[int]:
+        """The model's turns before which something may have started one."""
+        turns = {call.turn + 1 for call in transcript.calls if (call.name, False) in self._after}
+        if self._on_reply:
+            turns.update(said.turn for said in transcript.said)
+        elif self._mentions:
+            finders = [finder for _, _, each in self._mentions for finder in each]
+            turns.update(said.turn for said in transcript.said if any(f.may_find(said.text) for f in finders))
+        return sorted(turn for turn in turns if turn < transcript.turns)
+
     def fire(self, transcript: Transcript, since: int, turn: int, now: datetime | None) -> Iterator[Firing]:
         """What is started by all that arrived for the model's turns from `since` to `turn`.
 

@@ -62,14 +62,15 @@ class Guess(NamedTuple):
 
 def guesses(look_ups: LookUps, trace: Trace, reads: Collection[str]) -> Iterator[Guess]:
     """Each procedure's reads, once for each stretch between writes."""
-    hindsight, clock = Hindsight(trace, reads), trace.clock
+    hindsight, clock = None, trace.clock
     seen: set[tuple[str, CallKey, int]] = set()
-    for turn in range(trace.transcript.turns):
+    for turn in look_ups.turns(trace.transcript):
         for firing in look_ups.fire(trace.transcript, turn, turn, clock):
             procedure = firing.program.procedure
             if unmet(procedure, None, trace.scopes):
                 continue
             for intent in firing.program.advance(firing.values, _NO_CALLS).calls:
+                hindsight = hindsight or Hindsight(trace, reads)
                 mark = (procedure.id, intent.key, hindsight.stretch[turn])
                 if mark not in seen and not hindsight.made_before(intent.key, turn):
                     seen.add(mark)
