@@ -8,9 +8,11 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import takewhile
 from typing import Literal, NamedTuple, TypeAlias
 
 from trodden.procedures.evaluation import Pending, Scope, evaluator, typed_evaluator
+from trodden.procedures.expressions import CALLED, SAID, names
 from trodden.procedures.functions import Unavailable
 from trodden.procedures.journal import Journal
 from trodden.procedures.model import Branch, Ensure, ForEach, Invoke, Let, Procedure, Require, Step, flatten
@@ -78,7 +80,22 @@ class Program:
     def __init__(self, procedure: Procedure) -> None:
         self.procedure = procedure
         self._run = self._block(procedure.steps)
+        self._opening = [
+            typed_evaluator(step.condition, "boolean")
+            for step in takewhile(lambda step: isinstance(step, Require), procedure.steps)
+            if isinstance(step, Require) and {SAID, CALLED}.issuperset(names(step.condition))
+        ]
         self._outputs = {name: evaluator(expr) for name, expr in procedure.outputs.items()}
+
+    def may_start(self, ambient: Scope) -> bool:
+        """Whether the opening guards that need no input hold. Inputs cost far more to find."""
+        try:
+            for holds in self._opening:
+                if not holds(ambient):
+                    return False
+        except Unavailable:
+            return False
+        return True
 
     def advance(self, values: Scope, journal: Journal) -> Progress:
         walk, scope = _Walk(journal), dict(values)

@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import lru_cache
 
 from trodden.procedures.model import Finder, Phrasing, Slot
-from trodden.procedures.shapes import AFTER, BEFORE, sieve
+from trodden.procedures.shapes import AFTER, ANY_TEXT, BEFORE, sieve
 from trodden.procedures.slots import KINDS
 from trodden.procedures.words import words
 from trodden.values import Json
@@ -67,17 +67,16 @@ class FinderMatcher:
         self._parts = _Parts(finder.parts)
         # A lookahead, so that a false start such as "Hi Ana" does not use up the start of "Ana Ruiz".
         self._matches = re.compile(f"{BEFORE}(?={self._parts.pattern}{AFTER})").finditer
-        self._sieves = [sieve(slot.shapes) for _, slot in self._parts.slots if slot.shapes]
+        self.shapes = next((slot.shapes for _, slot in self._parts.slots if slot.shapes), (ANY_TEXT,))
+        """What it finds holds text of one of these."""
+        self._may_find = sieve(self.shapes)
         self._ranks = {cue: rank for rank, cue in enumerate(finder.cues)}
         self.find = lru_cache(maxsize=_MESSAGES_REMEMBERED)(self._find)
         """Every turn that follows a message asks about it again."""
 
-    def may_find(self, message: str) -> bool:
-        return all(may_hold(message) for may_hold in self._sieves)
-
     def candidates(self, message: str, now: datetime | None) -> Iterator[tuple[int, dict[str, Json]]]:
         """Every place where the parts fit, whatever comes before it."""
-        for match in self._matches(message) if self.may_find(message) else ():
+        for match in self._matches(message) if self._may_find(message) else ():
             if (values := self._parts.read(match, now)) is not None:
                 yield match.start(), values
 

@@ -9,6 +9,7 @@ BEFORE = r"(?<![\w@])(?<![\w][.-])"
 AFTER = r"(?![\w@])(?![.-][\w])"
 """Around a value, these keep it from being a piece of a longer one."""
 
+ANY_TEXT = ""
 ADDRESS = r"[\w.+-]{1,64}@[\w-]{1,63}\.[\w.-]{0,63}[a-zA-Z]{2}"
 
 _CLASSES = {"a-z": str.islower, "A-Z": str.isupper, "0-9": str.isdigit}
@@ -39,7 +40,7 @@ def searcher(shapes: tuple[str, ...]) -> Callable[[str], object]:
 def sieve(shapes: tuple[str, ...]) -> Callable[[str], object]:
     """False for most text that holds none of the shapes, at a small part of the cost of searching it."""
     marks = [_TELLING.search(_CLASS.sub(lambda run: "0" * (run[1] == "0-9"), shape)) for shape in shapes]
-    if not all(marks):
+    if not marks or not all(marks):
         return lambda text: True
     wanted = "".join({"0-9" if mark[0] == "0" else re.escape(mark[0]) for mark in marks if mark})
     return re.compile(f"[{wanted}]").search

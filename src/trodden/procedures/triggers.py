@@ -19,6 +19,7 @@ from trodden.procedures.model import (
     Phrasing,
     Procedure,
 )
+from trodden.procedures.shapes import sieve
 from trodden.procedures.words import WORD, words
 from trodden.trace import Call, Transcript
 from trodden.values import Json
@@ -74,8 +75,8 @@ class Requests:
     def fire(self, request: str, now: datetime | None) -> Iterator[Firing]:
         """At most one firing for each procedure; none if its phrasings read the request in different ways."""
         found: dict[str, list[Firing]] = defaultdict(list)
-        for anchor in dict.fromkeys(["", *words(request)]):
-            for program, index, matcher in self._by_anchor.get(anchor, ()):
+        for anchor in sorted(self._by_anchor.keys() & {"", *words(request)}):
+            for program, index, matcher in self._by_anchor[anchor]:
                 if (inputs := matcher.bind(request, now)) is not None:
                     values = _ambient(now) | {SAID: request, CALLED: []} | inputs
                     found[program.procedure.id].append(Firing(program, index, values, inputs))
@@ -103,6 +104,10 @@ class LookUps:
                         self._after[tool, on_reply].append((program_of(procedure), index))
                         self._on_reply |= on_reply
 
+        self._may_mention = sieve(
+            tuple(shape for _, _, finders in self._mentions for each in finders for shape in each.shapes)
+        )
+
     def __bool__(self) -> bool:
         return bool(self._mentions or self._after)
 
@@ -112,8 +117,7 @@ class LookUps:
         if self._on_reply:
             turns.update(said.turn for said in transcript.said)
         elif self._mentions:
-            finders = [finder for _, _, each in self._mentions for finder in each]
-            turns.update(said.turn for said in transcript.said if any(f.may_find(said.text) for f in finders))
+            turns.update([said.turn for said in transcript.said if self._may_mention(said.text)])
         return sorted(turn for turn in turns if turn < transcript.turns)
 
     def fire(self, transcript: Transcript, since: int, turn: int, now: datetime | None) -> Iterator[Firing]:
@@ -147,7 +151,7 @@ class LookUps:
                 yield from self._answered(calls[index], False, ambient | {CALLED: _names(calls[:index])})
 
     def _answered(self, call: Call, on_reply: bool, scope: Scope) -> Iterator[Firing]:
-        waiting = self._after.get((call.name, on_reply))
+        waiting = [each for each in self._after.get((call.name, on_reply), ()) if each[0].may_start(scope)]
         if waiting and call.status == "ok":
             values = scope | {RESULT: call.result, ARGUMENTS: call.arguments}
             for program, index in waiting:
@@ -157,7 +161,7 @@ class LookUps:
         self, messages: list[str], new: int, scope: Scope, now: datetime | None
     ) -> Iterator[Firing]:
         for program, index, finders in self._mentions:
-            for inputs in mentioned(finders, messages, new, now):
+            for inputs in mentioned(finders, messages, new, now) if program.may_start(scope) else ():
                 yield Firing(program, index, scope | inputs, inputs)
 
 
