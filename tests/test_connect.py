@@ -227,3 +227,14 @@ def test_send_gives_up_when_its_patience_ends(door, tmp_path, capsys):
 
     assert main(["send", str(tmp_path), "--url", door.url, "--patience", "0"]) == 1
     assert "503: Kafka is away" in capsys.readouterr().err
+
+
+def test_send_says_that_declared_tools_are_ignored_and_how_to_set_them(door, tmp_path, capsys):
+    tools = [{"name": "close", "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": True}}]
+    (tmp_path / "traces.jsonl").write_bytes(line("a", tools=tools))
+
+    assert main(["send", str(tmp_path), "--url", door.url]) == 0
+    err = capsys.readouterr().err
+    assert "are ignored" in err
+    assert f"trodden configure --url {door.url} --tools FILE" in err
+    assert [type(event) for event in door.backend.events] == [TraceArrived]

@@ -1,12 +1,18 @@
 """An operator's commands against a running fleet."""
 
 import json
+from pathlib import Path
 
 import pytest
 
-from fleet import Fleet
+from fleet import Fleet, eventually
 from library_traces import records, write_tools, write_traces
+from shop import Shop, receipts
+from trodden.events import ANY_AGENT, Terms
+from trodden.readers.tools import catalogue_of
+from trodden.status import STRANDED_REPLAYS
 from trodden_cli.main import main
+from trodden_services.fleet.settings import SERVICES
 
 
 @pytest.mark.kafka
@@ -36,3 +42,23 @@ def test_an_operator_configures_reads_approves_and_quarantines(kafka, tmp_path, 
         orders = json.loads(trodden("history", "--sql", "SELECT kind, operator FROM orders", "--json"))
         assert orders["rows"] == [["approve", "desk"], ["quarantine", "desk"]]
         trodden("history", "--sql", "DELETE FROM orders", status=1)
+
+
+@pytest.mark.kafka
+def test_replays_that_no_verifier_can_answer_are_explained_until_one_can(kafka, tmp_path, capsys):
+    with Fleet(tmp_path, kafka) as fleet:
+        running = {service: fleet.start(service) for service in SERVICES}
+        eventually(fleet.status)
+        fleet.client.configure(ANY_AGENT, Terms(catalogue_of(Shop().tools()), sandbox=True))
+        fleet.client.send_episodes(json.dumps(record).encode() for record in receipts(90))
+        eventually(lambda: running["historian"].logged(STRANDED_REPLAYS))
+        assert main(["status", "--url", fleet.client.url, "--wait", "0"]) == 1
+        assert "no running verifier has one" in " ".join(capsys.readouterr().out.split())
+
+        running["verifier"].stop()
+        with fleet.config.open("a") as config:
+            config.write(f'verifier.sandbox = "{Path(__file__).with_name("shop.py")}:Shop"')
+        verifier = fleet.start("verifier")
+        eventually(lambda: verifier.logged("assigned"))
+        assert fleet.status().stranded_replays == 0
+        fleet.settle()

@@ -4,6 +4,7 @@ import asyncio
 import time
 
 import pytest
+from msgspec.structs import replace
 
 from runners import Noter, OnKafka, approval, tick
 from trodden.events import Observed, Topic
@@ -89,3 +90,18 @@ def test_a_decision_that_outlasts_the_session_is_made_once(kafka):
     decider = Noter([Topic.CASES], answer=ponder)
     OnKafka(kafka).run([lambda: decider], [tick("a")])
     assert decider.decided == ["a"]
+
+
+@pytest.mark.kafka
+def test_an_event_whose_answer_or_error_is_not_valid_unicode_is_put_aside(kafka):
+    def garble(event):
+        if event.id == "error":
+            raise ValueError("\ud800")
+        return replace(approval(event), reason="\ud800") if event.id == "answer" else approval(event)
+
+    runner = OnKafka(kafka)
+    runner.run([lambda: Noter([Topic.CASES], answer=garble)], map(tick, ["a", "answer", "b", "error", "c"]))
+    assert [event.id for event in runner.read(Topic.EVIDENCE)] == ["after a", "after b", "after c"]
+    causes = {each.letter.offset: each.letter.cause for each in asyncio.run(waiting_letters(kafka))}
+    assert set(causes) == {1, 3}
+    assert "its answer cannot be encoded" in causes[1]

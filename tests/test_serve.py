@@ -69,3 +69,16 @@ def test_a_service_that_cannot_reach_kafka_says_where_it_looked(tmp_path):
 def test_only_serve_all_takes_terms(capsys):
     assert main(["serve", "promoter", "--policy", "lab"]) == 1
     assert "trodden configure" in capsys.readouterr().err
+
+
+@pytest.mark.kafka
+def test_serve_all_serves_the_lab_policy_if_asked_and_its_services_stop_when_it_is_killed(kafka, tmp_path):
+    with Fleet(tmp_path, kafka) as fleet:
+        whole = fleet.start("all", "--policy", "lab")
+        eventually(lambda: len(whole.logged("assigned")) >= 4 and len(whole.logged("listening")) == 2)
+        fleet.settle()
+        lease, _ = fleet.client.lease("desk")
+        assert lease.authority.policy.lab
+        assert whole.logged("the gateway serves agents under the lab policy, which is for benchmarks only")
+        whole.kill()
+        eventually(lambda: len(whole.logged("stopped")) == 6)

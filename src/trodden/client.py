@@ -7,6 +7,7 @@ to the address that was given. Each request has its own connection, so threads a
 import gzip
 import os
 import ssl
+import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from http import HTTPStatus
@@ -131,17 +132,33 @@ class Client:
         headers: Mapping[str, str] | None = None,
         wait: float = 0.0,
     ) -> Reply:
-        """`wait` is how long the gateway was asked to hold the request."""
+        """`wait` is how long the gateway was asked to hold the request.
+
+        A 429 means that nothing was done, so it is waited out for up to the client's timeout.
+        """
         given = urlencode({name: value for name, value in (query or {}).items() if value is not None})
         sent = {"Content-Type": "application/json"} if body is not None else {}
         if self._token:
             sent["Authorization"] = f"Bearer {self._token}"
         target = f"{self._prefix}{path}{'?' if given else ''}{given}"
+        deadline = time.monotonic() + self._timeout
+        while True:
+            reply = self._exchange(method, target, body, {**sent, **(headers or {})}, wait)
+            if reply.status < HTTPStatus.MULTIPLE_CHOICES or reply.status == HTTPStatus.NOT_MODIFIED:
+                return reply
+            after = _retry_after(reply)
+            if reply.status != HTTPStatus.TOO_MANY_REQUESTS or not 0 < after < deadline - time.monotonic():
+                raise self._error(reply)
+            time.sleep(after)
+
+    def _exchange(
+        self, method: str, target: str, body: bytes | None, headers: Mapping[str, str], wait: float
+    ) -> Reply:
         connection = self._connection(self._timeout + wait)
         try:
-            connection.request(method, target, body, {**sent, **(headers or {})})
+            connection.request(method, target, body, headers)
             response = connection.getresponse()
-            reply = Reply(response.status, response.headers, response.read())
+            return Reply(response.status, response.headers, response.read())
         except ssl.SSLCertVerificationError as error:
             raise TroddenError(
                 f"the certificate of {self.url} is not trusted ({error.verify_message}); "
@@ -151,9 +168,6 @@ class Client:
             raise UnavailableError(f"cannot reach the gateway at {self.url}: {_one_line(error)}") from None
         finally:
             connection.close()
-        if reply.status >= HTTPStatus.MULTIPLE_CHOICES and reply.status != HTTPStatus.NOT_MODIFIED:
-            raise self._error(reply)
-        return reply
 
     def _connection(self, timeout: float) -> HTTPConnection:
         if self._tls:
@@ -189,12 +203,16 @@ class Client:
         message = f"{self.url} answered {reply.status}: {_one_line(cause)}"
         if reply.status not in _TRANSIENT:
             return RefusedError(message, reply)
-        after = reply.headers.get("Retry-After", "")
-        return UnavailableError(message, float(after) if after.isdecimal() else 0.0)
+        return UnavailableError(message, _retry_after(reply))
 
 
 class _Failure(msgspec.Struct):
     error: str
+
+
+def _retry_after(reply: Reply) -> float:
+    after = reply.headers.get("Retry-After", "")
+    return float(after) if after.isdecimal() else 0.0
 
 
 def _trusting(ca_file: str | os.PathLike[str] | None) -> ssl.SSLContext:

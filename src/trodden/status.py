@@ -44,6 +44,14 @@ class FleetStatus(Struct, frozen=True):
     """By service, the events that it has yet to deal with."""
     ticks_due: int
     dead_letters: int
+    stranded_replays: int
+    """Requests for replays that wait while no running verifier has a sandbox."""
+
+
+STRANDED_REPLAYS = (
+    "the terms say that there is a sandbox, but no running verifier has one, so the fleet cannot catch up; "
+    "set sandbox under [verifier], and start the verifier again"
+)
 
 
 def find(entries: list[Entry], prefix: str) -> Entry:

@@ -6,6 +6,7 @@ import traceback
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -16,6 +17,7 @@ from trodden.values import digest
 from trodden_services.decider import Decider
 from trodden_services.embedded import Worker
 from trodden_services.fleet.follower import readable
+from trodden_services.fleet.publisher import Encoded
 from trodden_services.fleet.records import Record
 
 log = logging.getLogger(__name__)
@@ -28,7 +30,7 @@ class Turn:
     """What came of the first records of a batch."""
 
     done: list[Record] = field(default_factory=list)
-    said: list[Event] = field(default_factory=list)
+    said: list[Encoded] = field(default_factory=list)
     unusable: list[tuple[Record, str]] = field(default_factory=list)
     """Those of `done` that become dead letters, and why."""
     failure: str | None = None
@@ -50,25 +52,49 @@ def fold(decider: Decider, records: list[Record]) -> None:
 def take_turn(decider: Decider, workers: Mapping[Topic, Worker], records: Sequence[Record]) -> Turn:
     """Stops early when time is up, so that slow work is published and committed as it goes."""
     turn, deadline = Turn(), time.monotonic() + _TURN_SECONDS
+    answers: list[list[Event]] = []
     for record in records:
         try:
             event = record.event()
         except TroddenError as error:
             turn.unusable.append((record, str(error)))
+            answers.append([])
         else:
             try:
-                turn.said += _answer(decider, workers, event)
+                answers.append(_answer(decider, workers, event))
             except MemoryError:
                 raise
             except Exception as error:
                 log.error("could not decide: %s", _place_of(error), extra={"event": event.id})
-                turn.failure = f"{_place_of(error)}: {error}"
+                turn.failure = _cause_of(error)
                 break
         turn.done.append(record)
         if time.monotonic() > deadline:
             break
-    turn.said = merged(turn.said)
+    try:
+        turn.said = _encoded(answers)
+    except Exception:  # Encoding each answer apart costs more, so it is done only to find which one fails.
+        return _cut_at_unencodable(turn, answers)
     return turn
+
+
+def _encoded(answers: list[list[Event]]) -> list[Encoded]:
+    return [Encoded.of(event) for event in merged(chain.from_iterable(answers))]
+
+
+def _cut_at_unencodable(turn: Turn, answers: list[list[Event]]) -> Turn:
+    """It counts as a failure of the decider, which may remember having said what nobody will hear."""
+    for place, answer in enumerate(answers):
+        try:
+            _encoded([answer])
+        except MemoryError:
+            raise
+        except Exception as error:
+            log.error("could not encode an answer: %s", _place_of(error))
+            done, failure = turn.done[:place], f"its answer cannot be encoded: {_cause_of(error)}"
+            unusable = [(record, cause) for record, cause in turn.unusable if record in done]
+            return Turn(done, _encoded(answers[:place]), unusable, failure)
+    return Turn(turn.done, _encoded(answers), turn.unusable, turn.failure)
 
 
 def merged(events: Iterable[Event]) -> list[Event]:
@@ -99,6 +125,11 @@ def _answer(decider: Decider, workers: Mapping[Topic, Worker], event: Event) -> 
     if worker := workers.get(event.topic):
         said.append(worker(event))
     return said
+
+
+def _cause_of(error: Exception) -> str:
+    """Valid Unicode whatever the message holds, since a dead letter has to be encoded too."""
+    return f"{_place_of(error)}: {error}".encode(errors="backslashreplace").decode()
 
 
 def _place_of(error: Exception) -> str:

@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.coordinator.protocol import ConsumerProtocolMemberMetadata
 
 from trodden.events import Topic
 from trodden_services.fleet.dead_letters import waiting_letters
@@ -53,6 +54,16 @@ class LagMeter:
                 for each in partitions_of(self._kafka, topics)
             }
         return positions
+
+    async def unattended(self, group: str, topic: Topic) -> bool:
+        """Whether no member of the group reads the topic. In a rebalance that is unknown, and so false."""
+        (answer,) = await self._admin.describe_consumer_groups([self._kafka.named(group)])
+        (described,) = answer.to_object()["groups"]
+        return described["state"] in ("Stable", "Empty", "Dead") and not any(
+            self._kafka.named(topic)
+            in ConsumerProtocolMemberMetadata.decode(member["member_metadata"]).subscription
+            for member in described["members"]
+        )
 
     async def spans(self) -> dict[Partition, range]:
         """The offsets that each partition holds."""

@@ -4,13 +4,13 @@ import asyncio
 import logging
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Self
+from typing import NamedTuple, Self
 
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaTimeoutError
 from prometheus_client import Counter
 
-from trodden.events import Event
+from trodden.events import Event, Topic
 from trodden.wire import encode
 from trodden_services.fleet.records import DeadLetter
 from trodden_services.fleet.settings import KafkaSettings
@@ -21,6 +21,17 @@ log = logging.getLogger(__name__)
 _PUBLISHED = Counter("trodden_events_published", "Events that Kafka has acknowledged", ["topic"])
 _DEAD_LETTERS = Counter("trodden_dead_letters", "Events put aside, by the topic they were for", ["topic"])
 _FLUSH_SECONDS = 3
+
+
+class Encoded(NamedTuple):
+    topic: Topic
+    key: bytes
+    value: bytes
+    kind: str
+
+    @classmethod
+    def of(cls, event: Event) -> Self:
+        return cls(event.topic, event.key.encode(), encode(event), type(event).__name__)
 
 
 class Publisher:
@@ -50,20 +61,18 @@ class Publisher:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._producer.stop(), _FLUSH_SECONDS)
 
-    async def publish(self, events: Iterable[Event]) -> list[DeadLetter]:
+    async def publish(self, events: Iterable[Event | Encoded]) -> list[DeadLetter]:
         """Returns those that were too large for their topics, which are now dead letters."""
         fitting: list[tuple[str, bytes, bytes]] = []
         oversized = []
         for event in events:
-            key, value = event.key.encode(), encode(event)
+            topic, key, value, kind = event if isinstance(event, Encoded) else Encoded.of(event)
             if (size := len(key) + len(value)) <= self._kafka.max_event_bytes:
-                fitting.append((event.topic, key, value))
+                fitting.append((topic, key, value))
                 continue
-            cause = (
-                f"{type(event).__name__} is {size} bytes; max_event_bytes is {self._kafka.max_event_bytes}"
-            )
+            cause = f"{kind} is {size} bytes; max_event_bytes is {self._kafka.max_event_bytes}"
             oversized.append(
-                DeadLetter(topic=event.topic.value, key=key, value=value, service=self._service, cause=cause)
+                DeadLetter(topic=topic.value, key=key, value=value, service=self._service, cause=cause)
             )
         await self.send(fitting)
         await self.put_aside(oversized)

@@ -118,6 +118,8 @@ class GatewaySettings(Section, frozen=True):
     key_file: Path | None = None
     lease_seconds: Annotated[float, Meta(ge=1, le=86_400)] = 30
     """How long an agent that has lost contact may go on using writers."""
+    requests_per_second: Annotated[int, Meta(ge=1)] = 1000
+    """For each token, or without tokens each address, on each route."""
     allow_lab: bool = False
     historian_url: Annotated[str, Meta(pattern=r"^https?://")] | None = None
     """Left out, it is on this machine, at the port under [historian]."""

@@ -10,8 +10,9 @@ from yarl import URL
 from trodden.api import is_loopback
 from trodden.errors import TroddenError
 from trodden.events import ANY_AGENT
-from trodden.tokens import RIGHTS, Right, TokenFile
+from trodden.tokens import RIGHTS, Right, Token, TokenFile
 from trodden_services.gateway.backend import BackendUnavailableError
+from trodden_services.gateway.rates import RateLimit
 from trodden_services.gateway.replies import RefusalError
 
 log = logging.getLogger(__name__)
@@ -38,12 +39,18 @@ class Caller:
 
 
 class Access:
-    def __init__(self, tokens: TokenFile | None) -> None:
-        self._tokens = tokens
+    def __init__(self, tokens: TokenFile | None, limit: RateLimit) -> None:
+        self._tokens, self._limit = tokens, limit
 
-    def caller(self, request: web.Request, *rights: Right) -> Caller:
-        """The caller, who has these rights."""
-        caller = _bearer(request, self._tokens) if self._tokens else _local_program(request)
+    def caller(self, request: web.Request, *rights: Right, again: bool = False) -> Caller:
+        """The caller, who has these rights. A request that is checked `again` is not counted again."""
+        if self._tokens:
+            token = _bearer(request, self._tokens)
+            caller, sender = Caller(token.holder, token.agent, token.rights), token.sha256
+        else:
+            caller, sender = _local_program(request), request.remote or ""
+        if not again:
+            self._limit.admit(sender, request)
         for right in rights:
             caller.need(right)
         return caller
@@ -54,7 +61,7 @@ class Access:
             _local_program(request)
 
 
-def _bearer(request: web.Request, tokens: TokenFile) -> Caller:
+def _bearer(request: web.Request, tokens: TokenFile) -> Token:
     scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() != "bearer":
         raise RefusalError(HTTPStatus.UNAUTHORIZED, "a bearer token is needed; set TRODDEN_TOKEN")
@@ -65,7 +72,7 @@ def _bearer(request: web.Request, tokens: TokenFile) -> Caller:
         raise BackendUnavailableError("the gateway cannot read its token file") from None
     if token is None:
         raise RefusalError(HTTPStatus.UNAUTHORIZED, "this token is unknown, or has been revoked")
-    return Caller(token.holder, token.agent, token.rights)
+    return token
 
 
 def _local_program(request: web.Request) -> Caller:

@@ -48,7 +48,7 @@ class Leases:
         if edition.etag == known:
             await self._hold(agent, edition, seconds)
             # The token may have been revoked, or Kafka lost, while the request was held.
-            self._access.caller(request, "authority").need_agent(agent)
+            self._access.caller(request, "authority", again=True).need_agent(agent)
             edition = self._edition(agent)
         headers = {"ETag": edition.etag, "Cache-Control": "no-store"}
         if edition.etag == known:

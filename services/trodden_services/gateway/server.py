@@ -20,6 +20,7 @@ from trodden_services.gateway.history import History
 from trodden_services.gateway.leases import Leases
 from trodden_services.gateway.metrics import count_requests
 from trodden_services.gateway.orders import Orders
+from trodden_services.gateway.rates import RateLimit
 from trodden_services.gateway.replies import failures_as_json, reply
 
 log = logging.getLogger(__name__)
@@ -34,7 +35,8 @@ def application(fleet: Settings, backend: Backend) -> web.Application:
             f"the gateway does not listen on {settings.host!r} without tokens; "
             "make some with `trodden token`, and set tokens_file under [gateway]"
         )
-    access = Access(TokenFile(settings.tokens_file) if settings.tokens_file else None)
+    tokens = TokenFile(settings.tokens_file) if settings.tokens_file else None
+    access = Access(tokens, RateLimit(settings.requests_per_second))
 
     async def identity(request: web.Request) -> web.Response:
         caller = access.caller(request)

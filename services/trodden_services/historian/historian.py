@@ -5,7 +5,7 @@ import logging
 import time
 import uuid
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Executor
 from typing import Protocol, TypeVar
 
@@ -14,9 +14,9 @@ from aiokafka.errors import KafkaError
 from trodden.errors import TroddenError
 from trodden.events import Event, Tick, Topic
 from trodden.standing import Standing
-from trodden.status import Entry, FleetStatus, Moment
+from trodden.status import STRANDED_REPLAYS, Entry, FleetStatus, Moment
 from trodden_services.fleet.follower import Reader, partitions_of
-from trodden_services.fleet.lag import LagMeter, behind
+from trodden_services.fleet.lag import LagMeter, Positions, behind
 from trodden_services.fleet.observability import CONSUMED, LAG, Health
 from trodden_services.fleet.publisher import Publisher
 from trodden_services.fleet.records import DeadLetter, Partition, Record
@@ -99,7 +99,17 @@ class Historian:
         spans = await self._meter.spans()
         lag = {service: sum(behind(at, spans).values()) for service, at in positions.items()}
         caught_up = restored and not ticks and not any(lag.values())
-        return FleetStatus(caught_up, lag, ticks, await self._meter.dead_letters(spans))
+        letters = await self._meter.dead_letters(spans)
+        return FleetStatus(caught_up, lag, ticks, letters, await self._stranded_replays(positions, spans))
+
+    async def _stranded_replays(
+        self, positions: Mapping[str, Positions], spans: Mapping[Partition, range]
+    ) -> int:
+        for group, at in positions.items():
+            waiting = sum(count for each, count in behind(at, spans).items() if each.topic == Topic.REPLAYS)
+            if waiting and group != NAME and await self._meter.unattended(group, Topic.REPLAYS):
+                return waiting
+        return 0
 
     def _reader(self, topics: Collection[Topic]) -> Reader:
         return Reader(self._kafka, partitions_of(self._kafka, topics), self._done)
@@ -173,9 +183,14 @@ class Historian:
             await asyncio.sleep(_EXPIRE_EVERY_SECONDS)
 
     async def _keep_measuring(self) -> None:
+        stranded = 0
         while True:
             try:
-                waiting = behind(dict(self._done), await self._meter.spans())
+                committed, spans = await self._meter.committed(), await self._meter.spans()
+                before, stranded = stranded, await self._stranded_replays(committed, spans)
+                if stranded and not before:
+                    log.warning(STRANDED_REPLAYS, extra={"replays": stranded})
+                waiting = behind(dict(self._done), spans)
                 for topic in Topic:
                     LAG.labels(topic).set(sum(n for each, n in waiting.items() if each.topic == topic))
             except KafkaError as error:

@@ -53,7 +53,12 @@ def run(paths: list[Path], client: Client, agent: str | None, patience: float) -
                 files.report(f"trace {batch[rejection.line - 1].about}: {rejection.error}")
     files.sum_up("sent")
     if any(files.declared.tools.values()):
-        say("The tools that these traces declare were not sent; use `trodden configure`.", stderr=True)
+        say(
+            "The `tools` in these traces are ignored: in a fleet, only an operator says which tools are "
+            "read-only. If the fleet has no catalogue yet, put them in a file and run:\n"
+            f"  trodden configure --url {client.url} --tools FILE --policy default",
+            stderr=True,
+        )
     say(f"Sent {counted(sent, 'trace')} to {client.url}.")
     return 1 if rejected else 0
 

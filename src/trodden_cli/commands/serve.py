@@ -1,6 +1,7 @@
 """`trodden serve`."""
 
-from argparse import ArgumentParser, Namespace
+import logging
+from argparse import SUPPRESS, ArgumentParser, Namespace
 from functools import partial
 
 from trodden.errors import TroddenError
@@ -8,12 +9,14 @@ from trodden.readers.policy import read_policy
 from trodden.readers.tools import read_catalogue
 from trodden_cli.commands.arguments import add_config, add_policy, add_sandbox, add_tools
 from trodden_cli.options import Options, catalogue_from
-from trodden_cli.serving.machine import supervise
+from trodden_cli.serving.machine import stop_with_parent, supervise
 from trodden_cli.serving.services import serve
 from trodden_cli.serving.terms import configure_any_agent
 from trodden_jobs.sandbox import load_sandbox
 from trodden_services.fleet.process import run_process, run_service
 from trodden_services.fleet.settings import SERVICES, Settings, read_settings
+
+log = logging.getLogger(__name__)
 
 
 def register(parser: ArgumentParser) -> None:
@@ -23,6 +26,7 @@ def register(parser: ArgumentParser) -> None:
     add_tools(parser)
     add_policy(parser)
     add_sandbox(parser)
+    parser.add_argument("--parent-pipe", type=int, help=SUPPRESS)
     parser.epilog = (
         "--tools, --policy and --sandbox are for `all`, and for agents with no terms of their own."
     )
@@ -36,6 +40,8 @@ def run(given: Namespace) -> int:
             raise TroddenError(
                 "only `serve all` takes --tools, --policy and --sandbox; see `trodden configure`"
             )
+        if given.parent_pipe is not None:
+            stop_with_parent(given.parent_pipe)
         return run_service(given.service, settings, partial(serve, given.service))
     sandbox = given.sandbox or settings.verifier.sandbox
     options = _options(given, sandbox) if sets_terms else None
@@ -53,4 +59,7 @@ def _options(given: Namespace, spec: str | None) -> Options:
 async def _serve_all(settings: Settings, options: Options | None, environment: dict[str, str]) -> None:
     if options:
         await configure_any_agent(settings.kafka, options)
+        if options.policy and options.policy.lab:
+            log.warning("the gateway serves agents under the lab policy, which is for benchmarks only")
+            environment = {**environment, "TRODDEN_GATEWAY_ALLOW_LAB": "true"}
     await supervise(environment)

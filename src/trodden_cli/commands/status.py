@@ -4,7 +4,7 @@ import time
 from argparse import ArgumentParser, Namespace
 
 from trodden.client import Client, UnavailableError
-from trodden.status import FleetStatus
+from trodden.status import STRANDED_REPLAYS, FleetStatus
 from trodden_cli.commands.listing import print_json
 from trodden_cli.commands.reach import add_gateway, client_of
 from trodden_cli.commands.terminal import counted, say
@@ -54,5 +54,7 @@ def _print(status: FleetStatus) -> None:
         say(f"  {service:<17} {counted(lag, 'event')} behind")
     if status.ticks_due:
         say(f"The proposer has yet to study the news of {counted(status.ticks_due, 'agent')}.")
+    if status.stranded_replays:
+        say(f"{counted(status.stranded_replays, 'replay')} unanswered: {STRANDED_REPLAYS}.", "yellow")
     if status.dead_letters:
         say(f"{counted(status.dead_letters, 'dead letter')}; see `trodden dead-letters`.", "yellow")
