@@ -9,6 +9,7 @@ from trodden.errors import TroddenError
 from trodden.events import CaseFiled, Configured, OutcomeRecorded, Terms, Topic, TraceArrived
 from trodden.evidence import Case
 from trodden.readers.chat import trace_of
+from trodden.trace import Call
 from trodden_services.historian.history import open_history
 from trodden_services.historian.joiner import join, recorded
 from trodden_services.sampling import RETENTION_SECONDS
@@ -100,6 +101,21 @@ def test_the_outcome_inside_a_shorter_recording_does_not_vouch_for_a_longer_one(
 
 def test_a_reported_outcome_outlasts_a_longer_recording(admit):
     assert outcomes(admit(outcome(False), arrival("a"), arrival("a", "b"))) == [(0, False), (1, False)]
+
+
+def test_going_on_does_not_undo_a_failure(admit):
+    assert outcomes(admit(arrival("a", success=False), arrival("a", "b"))) == [(0, False), (1, False)]
+
+
+def test_a_success_does_not_cover_calls_that_were_recorded_after_it(admit):
+    called = arrival("a")
+    called.trace.transcript.calls.append(Call("1", "refund", {}, text="done"))
+    assert outcomes(admit(arrival("a"), outcome(True), called)) == [(0, None), (1, True), (2, None)]
+
+
+def test_reusing_an_id_does_not_shield_a_success_from_its_correction(admit):
+    cases = admit(arrival("a", success=True), arrival("b"), outcome(False))
+    assert [case.trace.success for case in cases if case.trace.id == "one"] == [True, None]
 
 
 def test_an_id_reused_for_other_content_loses_neither_trace(admit):

@@ -108,3 +108,8 @@ def test_an_oversized_event_is_kept_whole_and_can_be_sent_again(kafka: KafkaSett
         assert await waiting_letters(kafka) == []
 
     asyncio.run(publish_and_resend())
+
+
+def test_a_mistyped_prefix_is_named(kafka: KafkaSettings) -> None:
+    with pytest.raises(TroddenError, match="no fleet on these brokers has the prefix absent"):
+        asyncio.run(waiting_letters(replace(kafka, prefix="absent")))

@@ -11,7 +11,7 @@ from trodden_services.fleet.follower import Reader, partitions_of
 from trodden_services.fleet.publisher import Publisher
 from trodden_services.fleet.records import DeadLetter, Part, Resent
 from trodden_services.fleet.settings import KafkaSettings
-from trodden_services.fleet.topics import DEAD_LETTERS
+from trodden_services.fleet.topics import DEAD_LETTERS, expect_topics
 
 _ENTRY: msgspec.msgpack.Decoder[Part | Resent] = msgspec.msgpack.Decoder(Part | Resent)
 
@@ -24,6 +24,7 @@ class Waiting(NamedTuple):
 
 async def waiting_letters(kafka: KafkaSettings) -> list[Waiting]:
     """Those that have not been sent again since they last failed."""
+    await expect_topics(kafka)
     pieces: defaultdict[str, dict[int, bytes]] = defaultdict(dict)
     waiting: dict[bytes, Waiting] = {}
     async with Reader(kafka, partitions_of(kafka, [DEAD_LETTERS])) as reader:

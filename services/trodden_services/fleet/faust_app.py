@@ -81,6 +81,17 @@ class _Thread(driver.AIOKafkaConsumerThread):
             max_poll_interval_ms=24 * 3600 * 1000,
         )
 
+    async def seek_to_committed(self) -> Mapping[TP, int]:
+        return cast(Mapping[TP, int], await self.call_thread(self._rewind))
+
+    async def _rewind(self) -> Any:
+        """Faust drops what it fetched during a rebalance, and aiokafka rewinds only to a commit."""
+        consumer = self._ensure_consumer()
+        committed = await consumer.seek_to_committed()
+        if untouched := [partition for partition, offset in committed.items() if not offset]:
+            await consumer.seek_to_beginning(*untouched)
+        return committed
+
 
 class _Consumer(driver.Consumer):
     def _new_consumer_thread(self) -> _Thread:

@@ -50,6 +50,16 @@ async def create_topics(kafka: KafkaSettings) -> None:
         await admin.close()
 
 
+async def expect_topics(kafka: KafkaSettings) -> None:
+    admin = AIOKafkaAdminClient(**kafka.connection())
+    try:
+        await admin.start()
+        if kafka.named(DEAD_LETTERS) not in await admin.list_topics():
+            raise TroddenError(f"no fleet on these brokers has the prefix {kafka.prefix}; check kafka.prefix")
+    finally:
+        await admin.close()
+
+
 def _config(kafka: KafkaSettings, topic: str) -> dict[str, str]:
     # Kafka deletes only whole segments, and by default fills one for a week.
     expiring = {"retention.ms": str(RETENTION_SECONDS * 1000), "segment.ms": str(_DAY_MS)}

@@ -37,8 +37,10 @@ def join(ledger: Ledger, arrivals: Sequence[Event]) -> list[TraceRecorded]:
     batch = _Batch(ledger, ledger.sightings({name for name, _ in named}))
     published = []
     for name, event in named:
-        case = batch.outcome(name, event) if isinstance(event, OutcomeRecorded) else batch.trace(name, event)
-        if case:
+        for case in filter(
+            None,
+            batch.outcome(name, event) if isinstance(event, OutcomeRecorded) else [batch.trace(name, event)],
+        ):
             batch.cases[episode_of(case.trace)] = case
             published.append(recorded(case, event.at))
     ledger.note(batch.noted)
@@ -58,13 +60,20 @@ class _Batch:
         self.noted: list[Sighting] = []
         self.cases: dict[str, Case] = {}
 
-    def outcome(self, name: str, event: OutcomeRecorded) -> Case | None:
-        """An outcome is of the latest episode to have used its id."""
+    def outcome(self, name: str, event: OutcomeRecorded) -> list[Case | None]:
+        """An outcome is of the latest episode to have used its id.
+
+        A failure may be meant for an earlier one, so none of those goes on counting as a success.
+        """
         if any(sighting.content == event.id for sighting in self._seen[name]):
-            return None
-        episode = self._latest_episode(name)
+            return []
+        *earlier, episode = self._episodes(name)
         self._note(Sighting(name, event.id, event.success, episode, outcome=True))
-        return self._judged(episode, event.success)
+        doubted = (
+            [] if event.success else [case for e in earlier if (case := self._case(e)) and case.trace.success]
+        )
+        withdrawn = [_revised(case, replace(case.trace, success=None)) for case in doubted]
+        return [*withdrawn, self._judged(episode, event.success)]
 
     def trace(self, name: str, event: TraceArrived) -> Case | None:
         trace = event.trace
@@ -75,7 +84,7 @@ class _Batch:
                 return None
             self._note(Sighting(name, content, trace.success, same[0].episode))
             return self._judged(same[0].episode, trace.success)
-        episode = self._latest_episode(name)
+        episode = self._episodes(name)[-1]
         known = self._case(episode)
         case: Case | None
         if known and _same_episode(known.trace, trace):
@@ -93,8 +102,8 @@ class _Batch:
         self._seen[sighting.name].append(sighting)
         self.noted.append(sighting)
 
-    def _latest_episode(self, name: str) -> str:
-        return list(dict.fromkeys(["", *(sighting.episode for sighting in self._seen[name])]))[-1]
+    def _episodes(self, name: str) -> list[str]:
+        return list(dict.fromkeys(["", *(sighting.episode for sighting in self._seen[name])]))
 
     def _reported(self, name: str, episode: str) -> bool | None:
         """The last outcome that came for the episode in an event of its own."""
@@ -120,8 +129,12 @@ def _continued(known: Case, trace: Trace, reported: bool | None) -> Case | None:
     before = known.trace
     if not _begins(before.transcript, trace.transcript):
         return None
-    # An outcome that came inside a shorter recording does not vouch for what the agent did afterwards.
-    standing = before.success if before.transcript == trace.transcript else reported
+    # Going on neither undoes a failure, nor brings calls under a success that was judged without them.
+    if before.transcript == trace.transcript or before.success is False:
+        standing = before.success
+    else:
+        same_calls = before.transcript.calls == trace.transcript.calls
+        standing = before.success if reported and same_calls else None
     merged = replace(
         trace,
         id=before.id,

@@ -2,6 +2,7 @@
 
 import time
 from argparse import ArgumentParser
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -39,19 +40,23 @@ def register(parser: ArgumentParser) -> None:
 
 
 def run(paths: list[Path], client: Client, agent: str | None, patience: float) -> int:
-    files, sent, rejected = TraceFiles(paths, agent), 0, 0
+    files, sent = TraceFiles(paths, agent), 0
+    refused: defaultdict[str, list[str]] = defaultdict(list)
     with stage_display() as progress:
-        for batch in _batches(_letters(files)):
+        for batch in _batches(_letters(files, refused)):
             progress("Sending traces", sent, None)
             try:
                 receipt = _send(client, batch, agent, patience)
             except TroddenError as error:
                 again = f"; {counted(sent, 'trace')} had gone, and sending them again adds nothing twice"
                 raise TroddenError(f"{error}{again if sent else ''}") from None
-            sent, rejected = sent + receipt.accepted, rejected + len(receipt.rejected)
+            sent += receipt.accepted
             for rejection in receipt.rejected:
-                files.report(f"trace {batch[rejection.line - 1].about}: {rejection.error}")
-    files.sum_up("sent")
+                refused[rejection.error].append(batch[rejection.line - 1].about)
+    files.sum_up("read")
+    for cause, (first, *others) in refused.items():
+        more = f" and {counted(len(others), 'other')}" if others else ""
+        say(f"Not sent, trace {first}{more}: {cause}", stderr=True)
     if any(files.declared.tools.values()):
         say(
             "The `tools` in these traces are ignored: in a fleet, only an operator says which tools are "
@@ -60,16 +65,16 @@ def run(paths: list[Path], client: Client, agent: str | None, patience: float) -
             stderr=True,
         )
     say(f"Sent {counted(sent, 'trace')} to {client.url}.")
-    return 1 if rejected else 0
+    return 1 if refused else 0
 
 
-def _letters(files: TraceFiles) -> Iterator[Letter]:
+def _letters(files: TraceFiles, refused: defaultdict[str, list[str]]) -> Iterator[Letter]:
     for trace in files.traces():
         line = msgspec.json.encode(record_of(trace))
         if len(line) <= LARGEST_BODY:
             yield Letter(trace.id, line)
         else:
-            files.report(f"trace {trace.id}: it is larger than {LARGEST_BODY // 2**20} MiB")
+            refused[f"it is larger than {LARGEST_BODY // 2**20} MiB"].append(trace.id)
 
 
 def _batches(letters: Iterable[Letter]) -> Iterator[list[Letter]]:
