@@ -96,7 +96,9 @@ def _observe(hearing: "_Hearing | None", begun: Start, case: Case, visible: set[
         log.info("the sandbox cannot reproduce a case: %s", cause)
         return None
     run, trace = hearing.attempt.run.digest, digest(case.trace.id)
-    return Observation(begun.task, trace, verdict, 0.0, begun.trigger, run, True, case.revision, reason)
+    return Observation(
+        begun.task, trace, verdict, 0.0, begun.trigger, run, True, case.revision, reason, begun.edition
+    )
 
 
 class _Attempt(NamedTuple):

@@ -25,4 +25,4 @@ class Authority(Struct, frozen=True):
         return replace(self, active=tuple(change for change in self.active if change.family not in families))
 
     def grants(self) -> list[Grant]:
-        return [Grant(change.procedure, change.triggers) for change in self.active]
+        return [Grant(change.procedure, change.triggers, change.editions) for change in self.active]

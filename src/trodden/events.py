@@ -209,6 +209,8 @@ class StateChanged(FamilyEvent, frozen=True, kw_only=True):
     """The tasks on which it was wrong."""
     basis: str = ""
     """That of its latest check, once all that the check awaits has been answered."""
+    editions: tuple[str, ...] = ()
+    """The editions of the instructions that it has qualified for since it was built."""
     settled: bool = False
     """A look-up with so much evidence that a sample of new traces is enough to keep watch on it."""
 

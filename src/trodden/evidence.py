@@ -34,6 +34,8 @@ class Observation(Struct, frozen=True):
     """The revision of the trace that was judged. For one trace, the highest stands."""
     reason: str = ""
     """Why it was wrong, in words that hold no trace content."""
+    edition: str = ""
+    """That of the trace's instructions, unless the procedure was built under it."""
 
 
 class Case(Struct, frozen=True):

@@ -19,6 +19,8 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True):
     """What the lower bound on a writer being right must reach."""
     phrasing_tasks: Count = 3
     """Right tasks that each phrasing needs before it may start a writer."""
+    edition_tasks: Count = 10
+    """Agreeing tasks that a procedure needs before it may run under changed instructions."""
     constant_tasks: Count = 5
     """Tasks that must share a value before a procedure may hold it."""
     holdout: Annotated[float, Meta(ge=0, le=1)] = 0.02
@@ -28,4 +30,4 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 DEFAULT = Policy()
-LAB = Policy(name="lab", phrasing_tasks=1, constant_tasks=2, lab=True)
+LAB = Policy(name="lab", phrasing_tasks=1, edition_tasks=1, constant_tasks=2, lab=True)

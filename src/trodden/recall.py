@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from trodden.issuing import call_id, issue_of
+from trodden.procedures.instructions import new_edition
 from trodden.procedures.interpreter import Intent, Progress, is_outage
 from trodden.procedures.journal import Journal
 from trodden.procedures.model import Procedure
@@ -19,6 +20,8 @@ class Grant(NamedTuple):
     procedure: Procedure
     triggers: tuple[int, ...]
     """The triggers that may start it."""
+    editions: tuple[str, ...] = ()
+    """The further editions of the instructions under which it may run."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,8 +49,9 @@ class Library:
     def __init__(self, grants: Iterable[Grant], reads: Collection[str]) -> None:
         grants = sorted(grants, key=lambda grant: grant.procedure.id)
         self._reads = frozenset(reads)
-        self._requests = Requests(grants)
-        self._look_ups = LookUps(grants, self._reads)
+        self._editions = {grant.procedure.id: grant.editions for grant in grants}
+        started = [(grant.procedure, grant.triggers) for grant in grants]
+        self._requests, self._look_ups = Requests(started), LookUps(started, self._reads)
 
     def decide(
         self,
@@ -89,13 +93,13 @@ class Library:
         declined = None
         for firing in self._requests.fire(request.text, started):
             procedure = firing.program.procedure
-            if reason := unmet(procedure, tools, scopes):
+            if reason := unmet(procedure, tools, scopes) or self._unqualified(procedure, transcript):
                 declined = Decision([], reason, note=_handover(journal), version=procedure.id)
             else:
                 runs.append((procedure, firing.program.advance(firing.values, journal)))
         if not runs:
             return declined
-        decision = _settle(runs, journal, started, len(transcript.calls))
+        decision = _settle(_at_home(runs, transcript), journal, started, len(transcript.calls))
         if decision.calls and _has_replied(transcript):
             return Decision([], "the agent has already replied to this request", note=_handover(journal))
         return decision
@@ -110,18 +114,37 @@ class Library:
     ) -> Decision | None:
         calls: dict[CallKey, ToolCall] = {}
         used: dict[str, Procedure] = {}
+        declined = None
         for firing in self._look_ups.fire(transcript, transcript.said[-1].turn, transcript.turns, now):
             procedure = firing.program.procedure
             if unmet(procedure, tools, scopes):
+                continue
+            if reason := self._unqualified(procedure, transcript):
+                declined = Decision([], reason, note=_handover(journal), version=procedure.id)
                 continue
             for intent in firing.program.advance(firing.values, journal).calls:
                 if intent.key not in calls:
                     calls[intent.key] = _issue(procedure, intent, now, len(transcript.calls))
                     used[procedure.id] = procedure
         if not calls:
-            return None
+            return declined
         reason = "looking up " + "; ".join(map(title, used.values()))
         return Decision(list(calls.values()), reason, note=_handover(journal), version=next(iter(used)))
+
+    def _unqualified(self, procedure: Procedure, transcript: Transcript) -> str:
+        edition = new_edition(procedure, transcript.instructions)
+        if edition and edition not in self._editions[procedure.id]:
+            return f"the agent's instructions have changed, and it has not qualified for edition {edition}"
+        return ""
+
+
+def _at_home(
+    runs: list[tuple[Procedure, Progress]], transcript: Transcript
+) -> list[tuple[Procedure, Progress]]:
+    """A version that was built under these instructions knows their rules better than its kin do."""
+    home = [run for run in runs if not new_edition(run[0], transcript.instructions)]
+    families = {procedure.family for procedure, _ in home}
+    return home + [run for run in runs if run[0].family not in families]
 
 
 def unmet(procedure: Procedure, tools: Collection[str] | None, scopes: Collection[str] | None) -> str:

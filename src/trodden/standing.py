@@ -24,6 +24,10 @@ class Standing(Struct, frozen=True, kw_only=True):
     """On a look-up's usefulness, or on a writer being right, at the policy's confidence."""
     triggers: tuple[int, ...]
     """The triggers that have earned the right to start it."""
+    editions: tuple[str, ...] = ()
+    """The editions of the instructions that it has qualified for since it was built."""
+    barred_editions: tuple[str, ...] = ()
+    """Those under which it was wrong."""
     confirmed: bool
     """A sandbox agreed with it on a task that it was not built from."""
     approved_by: str | None

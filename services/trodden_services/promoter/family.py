@@ -59,6 +59,8 @@ class Family:
                 usefulness=usefulness(tally) if tally.scores else None,
                 lower_bound=lower_bound,
                 triggers=earned_triggers(procedure, tally, checked.policy),
+                editions=version.editions.qualified(checked.policy),
+                barred_editions=version.editions.barred(),
                 confirmed=tally.confirmed,
                 approved_by=version.approval.by if version.approval else None,
                 policy=checked.policy.name,
@@ -77,7 +79,8 @@ class Family:
             )
             basis = "" if facts.get(Fact.WAITING) else checked.basis
             settled = not checked.procedure.writes and tally.traces >= SETTLED_TRACES
-            news = state, triggers, checked.policy, checked.sandbox, wrong_on, basis, settled
+            editions = version.editions.qualified(checked.policy)
+            news = state, triggers, checked.policy, checked.sandbox, wrong_on, basis, editions, settled
             if last and news == _news(last):
                 continue
             sequence = last.sequence + 1 if last else 1
@@ -96,6 +99,7 @@ class Family:
                 sandbox=checked.sandbox,
                 counter_examples=wrong_on,
                 basis=basis,
+                editions=editions,
                 settled=settled,
             )
 
@@ -134,6 +138,7 @@ def _news(said: StateChanged) -> tuple[object, ...]:
         said.sandbox,
         said.counter_examples,
         said.basis,
+        said.editions,
         said.settled,
     )
 

@@ -1,6 +1,10 @@
 """All that the promoter has been told of one version."""
 
+from msgspec.structs import replace
+
 from trodden.events import Approved, Checked, Observed, State, StateChanged
+from trodden.evidence import Observation
+from trodden_services.promoter.editions import Editions
 from trodden_services.promoter.evidence_set import EvidenceSet, Tally
 from trodden_services.promoter.gates import look_up_gate, writer_gate
 from trodden_services.promoter.lifecycle import Fact, Facts
@@ -13,6 +17,7 @@ class Version:
         self.checked: Checked | None = None
         self.recorded: StateChanged | None = None
         self.approval: Approved | None = None
+        self.editions = Editions()
         self._evidence = EvidenceSet()
         self._unanswered: dict[str, set[str]] = {}
         """By the id of the `Checked` that awaits them."""
@@ -33,7 +38,7 @@ class Version:
         self._assessment = None
         if isinstance(event, Observed):
             for observation in event.observations:
-                self._evidence.add(observation)
+                self._observe(observation)
             if event.answers:
                 self._note_answer(event.answers)
         elif isinstance(event, Checked):
@@ -54,6 +59,13 @@ class Version:
                 tally = tally._replace(confirmed=False)
             self._assessment = tally, self._facts(self.checked, tally) if self.checked else {}
         return self._assessment
+
+    def _observe(self, seen: Observation) -> None:
+        if seen.edition:
+            self.editions.add(seen)
+        self._evidence.add(
+            replace(seen, verdict="nothing") if seen.edition and seen.verdict == "wrong" else seen
+        )
 
     def _facts(self, checked: Checked, tally: Tally) -> Facts:
         if checked.procedure.writes:

@@ -26,7 +26,7 @@ from trodden_services.proposer.candidates import Candidate
 from trodden_services.proposer.intake import Intake
 from trodden_services.proposer.lookups.induction import LookUpInduction
 from trodden_services.proposer.profile import Profile
-from trodden_services.proposer.requests.induction import RequestInduction
+from trodden_services.proposer.requests.by_edition import WriterInduction
 
 
 @dataclass
@@ -38,7 +38,7 @@ class _Agent:
     """Counts the changes to the casebook."""
     studied: tuple[int, Terms] | None = None
     """The casebook and the terms from which `requests` was made."""
-    requests: RequestInduction | None = None
+    requests: WriterInduction | None = None
     felled: int = 0
     """How many versions had been refuted at the last tick."""
 
@@ -108,7 +108,7 @@ class Proposer:
         fresh = agent.studied != (agent.filed, terms)
         if fresh or agent.requests is None:
             profile = Profile(agent.casebook.cases(), terms)
-            agent.studied, agent.requests = (agent.filed, terms), RequestInduction(name, profile)
+            agent.studied, agent.requests = (agent.filed, terms), WriterInduction(name, profile)
             yield from LookUpInduction(name, profile).candidates([p for p in live if not p.writes])
         if fresh or len(refuted) != agent.felled:
             agent.felled = len(refuted)

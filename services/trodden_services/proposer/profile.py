@@ -14,6 +14,7 @@ from trodden.procedures.words import gist, plain_words
 from trodden.trace import Trace
 from trodden.values import Json, canonical
 from trodden_services.proposer.places import Listing, Place, is_scalar, items_of, places
+from trodden_services.proposer.prompts import Prompts
 from trodden_services.sampling import sampling_task
 
 _MOST_STATUSES = 12
@@ -78,6 +79,10 @@ class Profile:
                     facts.append((tool, place, value))
         return facts
 
+    def of(self, traces: Sequence[Trace]) -> "Profile":
+        """That of some of its traces."""
+        return Profile([Case(trace) for trace in traces], Terms(self.catalogue, self.policy, self.sandbox))
+
     def owner(self, trace: Trace) -> str:
         """One person's many tasks do not make a value everybody's."""
         return trace.subject or self.tasks[trace.id]
@@ -135,6 +140,10 @@ class Profile:
             uses.values()
         )
         return sorted(common) if closed else []
+
+    @cached_property
+    def prompts(self) -> Prompts:
+        return Prompts(self.traces, self.owner, self.policy.constant_tasks)
 
     @cached_property
     def value_words(self) -> frozenset[str]:

@@ -124,6 +124,14 @@ class Permit(Struct, frozen=True, forbid_unknown_fields=True):
     signature: str
 
 
+class Instructions(Struct, frozen=True, forbid_unknown_fields=True):
+    """The agent's instructions when the procedure was made, as digests."""
+
+    editions: tuple[str, ...]
+    varying: tuple[str, ...] = ()
+    """The places in them that hold each user's own values."""
+
+
 class Procedure(Struct, frozen=True, dict=True, forbid_unknown_fields=True):
     agent: str
     triggers: tuple[Trigger, ...]
@@ -134,6 +142,8 @@ class Procedure(Struct, frozen=True, dict=True, forbid_unknown_fields=True):
     outputs: dict[str, Expr] = {}
     scopes: Scopes = ()
     """If any sets are given, the caller must hold all the scopes of one of them."""
+    instructions: Instructions | None = None
+    """None where it assumes nothing of them."""
     format: int = 1
 
     @cached_property

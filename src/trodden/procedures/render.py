@@ -120,6 +120,11 @@ def describe(procedure: Procedure, triggers: Collection[int] | None = None) -> s
     if procedure.outputs:
         lines += ["Outputs", *(f"  {name} = {wording(value)}" for name, value in procedure.outputs.items())]
     lines += ["May use", *(f"  {name} ({permit.effect})" for name, permit in procedure.tools.items())]
+    if procedure.instructions:
+        lines += [
+            "Built under the instructions of edition",
+            f"  {', '.join(procedure.instructions.editions)}",
+        ]
     if procedure.scopes:
         lines += ["Needs the scopes", f"  {scopes_wording(procedure.scopes)}"]
     return "\n".join(lines)

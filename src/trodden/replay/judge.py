@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from trodden.evidence import Case, Observation, Verdict, task_of
 from trodden.issuing import issue_of
+from trodden.procedures.instructions import new_edition
 from trodden.procedures.interpreter import Program
 from trodden.procedures.journal import Journal
 from trodden.procedures.model import Procedure
@@ -102,8 +103,9 @@ class Judge:
                 firing = made[0].firing
                 score = sum(guess.follower is not None for guess in made) / len(made)
                 task, trace = task_of(case.trace, firing.bound), digest(case.trace.id)
+                edition = new_edition(firing.program.procedure, case.trace.transcript.instructions)
                 observation = Observation(
-                    task, trace, "useful", score, firing.trigger, revision=case.revision
+                    task, trace, "useful", score, firing.trigger, revision=case.revision, edition=edition
                 )
                 yield firing.program.procedure, observation
 
@@ -113,7 +115,16 @@ def observe_request(program: Program, start: Start, case: Case, reads: Collectio
     run = drive(program, start.values, Recording(first_exchange(trace), reads))
     verdict, reason = judge_run(program.procedure, run, trace, reads)
     return Observation(
-        start.task, digest(trace.id), verdict, 0.0, start.trigger, run.digest, False, case.revision, reason
+        start.task,
+        digest(trace.id),
+        verdict,
+        0.0,
+        start.trigger,
+        run.digest,
+        False,
+        case.revision,
+        reason,
+        start.edition,
     )
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from trodden.evidence import task_of
 from trodden.procedures.evaluation import Scope
+from trodden.procedures.instructions import new_edition
 from trodden.procedures.interpreter import Intent, Program, Progress, Status
 from trodden.procedures.journal import Journal
 from trodden.procedures.triggers import Firing, Requests
@@ -22,6 +23,7 @@ class Start(NamedTuple):
     trigger: int
     values: Scope
     task: str
+    edition: str
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,8 @@ def is_undecided(run: Run, trace: Trace, reads: Container[str]) -> bool:
 def start_from(firing: Firing, trace: Trace) -> Start | None:
     if unmet(firing.program.procedure, None, trace.scopes):
         return None
-    return Start(firing.trigger, firing.values, task_of(trace, firing.bound))
+    edition = new_edition(firing.program.procedure, trace.transcript.instructions)
+    return Start(firing.trigger, firing.values, task_of(trace, firing.bound), edition)
 
 
 def start(program: Program, trace: Trace) -> Start | None:

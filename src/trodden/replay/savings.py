@@ -29,7 +29,8 @@ def measure(
     where the recording itself shows that the procedure would have been right.
     """
     grants = list(grants)
-    look_ups, requests, total = LookUps(grants, reads), Requests(grants), Savings()
+    started = [(grant.procedure, grant.triggers) for grant in grants]
+    look_ups, requests, total = LookUps(started, reads), Requests(started), Savings()
     for trace in traces:
         if trace.success is False:
             continue

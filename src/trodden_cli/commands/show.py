@@ -51,5 +51,9 @@ def _evidence(entry: Entry) -> Iterator[str]:
         yield "confirmed in a sandbox" if standing.confirmed else "not confirmed in a sandbox"
     elif standing.usefulness is not None:
         yield f"the agent went on to make {standing.usefulness:.0%} of its reads ({bound})"
+    if standing.editions:
+        yield f"has qualified for the instructions of edition {', '.join(standing.editions)}"
+    if standing.barred_editions:
+        yield f"was wrong under the instructions of edition {', '.join(standing.barred_editions)}"
     if standing.approved_by:
         yield f"approved by {standing.approved_by}"

@@ -5,6 +5,8 @@ from collections.abc import Hashable, Iterator, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from trodden.evidence import task_of
 from trodden.procedures.model import Procedure
 from trodden.procedures.triggers import LookUps
@@ -42,19 +44,24 @@ class LookUpInduction:
     def __init__(self, agent: str, profile: Profile) -> None:
         self._agent, self._profile = agent, profile
         self._hindsight = {trace.id: Hindsight(trace, profile.reads) for trace in profile.traces}
-        self._spotter = code_spotter(profile)
+        self._spotter, self._instructions = code_spotter(profile), profile.prompts.for_look_ups()
 
     def candidates(self, live: Sequence[Procedure]) -> Iterator[Candidate]:
         """Those that add clearly to the `live` look-ups, best first."""
         options = [option for choices in self._choices() if (option := _leanest(choices))]
-        serving = {procedure.id: self._reads_of(procedure) for procedure in live}
+        readable = self._profile.prompts.can_be_read_by
+        serving = {p.id: self._reads_of(p) if readable(p.instructions) else {} for p in live}
         covered = {read: useful for reads in serving.values() for read, useful in reads.items()}
         while options:
             best = max(options, key=lambda option: _worth(option.reads, covered))
             options.remove(best)
             if _worth(best.reads, covered) >= max(2.0, _CLEARLY_MORE * _worth(best.reads, {})):
                 covered |= best.reads
-                family = [p.id for p in live if p.family == best.candidate.procedure.family]
+                family = [
+                    p.id
+                    for p in live
+                    if p.family == best.candidate.procedure.family and readable(p.instructions)
+                ]
                 outdone = [
                     v
                     for v in family
@@ -117,6 +124,7 @@ class LookUpInduction:
             if rows & among & table.useful and self._is_useful(scores):
                 scopes = shared_scopes(occasion.trace for occasion in table.members(rows & table.useful))
                 procedure = plan.procedure(self._agent, profile.catalogue, conditions, scopes)
+                procedure = replace(procedure, instructions=self._instructions)
                 reads = {read: occasion.useful for read, occasion in issued.items()}
                 yield _Option(Candidate(procedure, tuple(sorted(built_from))), reads)
                 return

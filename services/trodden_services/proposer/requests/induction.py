@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from trodden.events import StateChanged
 from trodden.procedures.checker import check
 from trodden.procedures.expressions import Apply, Const, nodes
@@ -13,6 +15,7 @@ from trodden.replay.requests import request_of
 from trodden_services.proposer.candidates import Candidate, shared_scopes
 from trodden_services.proposer.profile import Profile
 from trodden_services.proposer.requests.assembly import Draft, draft_of
+from trodden_services.proposer.requests.editions import built_under, covers_editions, served_tasks
 from trodden_services.proposer.requests.guards import Guard, learn_guards, refuses
 from trodden_services.proposer.requests.phrasings import MANY_TASKS, is_risky, template, wording_of
 from trodden_services.proposer.requests.pooling import Member, Pool, member_of, pools
@@ -33,7 +36,7 @@ class _Fit(NamedTuple):
     supports: list[Trial]
     unfit: set[str]
     """The wordings that it cannot serve."""
-    doubts: int
+    doubts: list[Trial]
     """The counter-examples that its guards let through."""
 
 
@@ -74,9 +77,7 @@ class RequestInduction:
         strikes = Counter(wording for event in refuted for wording in self._felled_by(event))
         taken = {wording for wording, count in strikes.items() if count >= _MOST_REFUTATIONS}
         served: set[str] = set()
-        already = {
-            t.task for procedure in live for t in self._rehearsal.trials(procedure) if t.finding == "right"
-        }
+        already = {task for procedure in live for task in self._served(procedure)}
         for members in self._kinds:
             open_members = [m for m in members if m.wording not in taken and not _mostly_in(m, served)]
             for pool in pools(open_members):
@@ -84,11 +85,18 @@ class RequestInduction:
                     procedure = candidate.procedure
                     taken |= {member.wording for member in fit.draft.members}
                     served |= {trial.trace.id for trial in fit.supports}
-                    right = {t.task for t in self._rehearsal.trials(procedure) if t.finding == "right"}
+                    right = self._served(procedure)
                     if len(right - already) >= max(1.0, _CLEARLY_MORE * len(right)):
-                        family = [other for other in live if other.family == procedure.family]
+                        family = [
+                            other
+                            for other in live
+                            if other.family == procedure.family and covers_editions(procedure, other)
+                        ]
                         outdone = [other.id for other in family if _wordings(other) & _wordings(procedure)]
                         yield candidate._replace(supersedes=tuple(outdone))
+
+    def _served(self, procedure: Procedure) -> set[str]:
+        return served_tasks(procedure, self._rehearsal.trials(procedure), self._profile)
 
     def _felled_by(self, event: StateChanged) -> set[str]:
         """The wordings under which a version met its counter-examples."""
@@ -108,7 +116,7 @@ class RequestInduction:
                         return fits[-1]
             if not fits:
                 return None
-            best = min(fits, key=lambda fit: (len(fit.unfit), fit.doubts))
+            best = min(fits, key=lambda fit: (len(fit.unfit), len(fit.doubts)))
             if not best.unfit:
                 return best
             left = [member for member in pool.members if member.wording not in best.unfit]
@@ -144,7 +152,7 @@ class RequestInduction:
             if fatal or not right or risky:
                 unfit.add(member.wording)
         doubted = [trial for trial in trials if trial.finding in ("wrong", "doubtful")]
-        doubts = sum(not any(refuses(guard.condition, trial.scopes) for guard in guards) for trial in doubted)
+        doubts = [t for t in doubted if not any(refuses(guard.condition, t.scopes) for guard in guards)]
         return _Fit(draft, guards, [trial for trial in trials if trial.finding == "right"], unfit, doubts)
 
     def _finish(self, fit: _Fit) -> Candidate | None:
@@ -154,6 +162,7 @@ class RequestInduction:
             list(learn_postconditions(draft, fit.supports)),
             shared_scopes(trial.trace for trial in fit.supports),
         )
+        procedure = replace(procedure, instructions=built_under(fit.supports, fit.doubts, self._profile))
         owners = {self._profile.owner(trial.trace) for trial in fit.supports}
         if check(procedure, self._profile.catalogue) or (
             _holds_words(procedure) and len(owners) < policy.constant_tasks
