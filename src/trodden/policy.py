@@ -1,15 +1,34 @@
-"""How much evidence earns authority."""
+"""How much evidence earns authority, and what an operator allows at all."""
 
 from typing import Annotated
 
 from msgspec import Meta, Struct
+from msgspec.structs import asdict
+
+from trodden.procedures.model import Procedure
+from trodden.values import digest
 
 Share = Annotated[float, Meta(gt=0, lt=1)]
 Count = Annotated[int, Meta(ge=1)]
+Name = Annotated[str, Meta(min_length=1)]
+Names = Annotated[tuple[Name, ...], Meta(min_length=1)]
+
+_LABELS = ("name", "version")
+_ONLY_FOR_LOOK_UPS = ("usefulness", "usefulness_bound")
+_ONLY_FOR_WRITERS = ("rightness_bound", "phrasing_tasks")
+
+
+class Rule(Struct, frozen=True, forbid_unknown_fields=True):
+    name: Name
+    tools: Names
+    require: str
+    """A CEL expression that must be true of every call of those tools."""
 
 
 class Policy(Struct, frozen=True, forbid_unknown_fields=True):
     name: str = "default"
+    version: str = ""
+    """The operator's label for it. `stamp` tells two policies apart even where this was left as it was."""
     confidence: Share = 0.95
     usefulness: Share = 0.6
     """The least share of a look-up's reads that the agent must have gone on to make."""
@@ -27,6 +46,28 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True):
     """The share of recorded conversations that go to the agent, to keep the comparison alive."""
     lab: bool = False
     """For benchmarks: one task confirmed in a sandbox makes a writer active, without approval."""
+    rules: tuple[Rule, ...] = ()
+    scopes: dict[Name, Names] = {}
+    """By tool, the scopes that the caller must all hold."""
+
+    @property
+    def stamp(self) -> str:
+        """Its name, its version and a digest of what it says, as outputs and verdicts give them."""
+        content = digest(self._settings_without(*_LABELS))[:8]
+        return " ".join(filter(None, (self.name, self.version, f"#{content}")))
+
+    def part_for(self, procedure: Procedure) -> str:
+        """A digest of all that bears on this procedure: its gates, and the rules and scopes of its tools."""
+        others = _ONLY_FOR_LOOK_UPS if procedure.writes else _ONLY_FOR_WRITERS
+        gates = self._settings_without(*_LABELS, *others, "holdout", "rules", "scopes")
+        rules = {
+            (tool, rule.require) for rule in self.rules for tool in rule.tools if tool in procedure.tools
+        }
+        scopes = {(tool, scope) for tool in procedure.tools for scope in self.scopes.get(tool, ())}
+        return digest(gates, sorted(rules), sorted(scopes))
+
+    def _settings_without(self, *names: str) -> dict[str, object]:
+        return {name: value for name, value in asdict(self).items() if name not in names}
 
 
 DEFAULT = Policy()
