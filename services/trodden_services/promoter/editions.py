@@ -17,7 +17,7 @@ class Editions:
         self._tallies: dict[str, Tally] = {}
 
     def add(self, seen: Observation) -> None:
-        evidence = self._evidence[seen.edition] = self._evidence.pop(seen.edition, None) or EvidenceSet()
+        evidence = self._evidence[seen.edition] = self._evidence.pop(seen.edition, EvidenceSet())
         evidence.add(seen)
         self._tallies[seen.edition] = evidence.tally(())
         if len(self._evidence) > _MOST_UNTRIED:
