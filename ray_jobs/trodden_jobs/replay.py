@@ -53,7 +53,9 @@ class Replayer:
 
     def __call__(self, request: ReplayRequested) -> Observed:
         program, reads = program_of(request.procedure), frozenset(request.reads)
-        heard = [(case, begun) for case in request.cases if (begun := start(program, case.trace))]
+        heard = [
+            (case, begun) for case in request.cases if (begun := start(program, case.trace, request.policy))
+        ]
         hearings = [self._hear(program, begun, case.trace, reads) for case, begun in heard]
         visible = {tool for hearing in hearings if hearing for tool in hearing.attempt.visible}
         observations = (
@@ -68,6 +70,7 @@ class Replayer:
             version=request.procedure.id,
             observations=tuple(observations),
             answers=request.id,
+            policy=request.policy.stamp,
         )
 
     def _hear(self, program: Program, begun: Start, trace: Trace, reads: frozenset[str]) -> "_Hearing | None":
@@ -128,15 +131,19 @@ class _Hearing:
     ) -> None:
         self._new_trial = partial(Trial, sandbox, trace, reads)
         self._memo, self._program, self._values = memo, program, begun.values
+        self._rulebook = begun.rulebook
         self._trace, self._success, self._reads = trace, trace.success, reads
         self._calls = calls_to_repeat(first_exchange(trace), reads)
-        self._attempt_key = digest("attempt", world, program.procedure.id, begun.values)
+        self._attempt_key = digest("attempt", world, program.procedure.id, begun.values, begun.rulebook.key)
         self._reference_key = digest("reference", world, [(c.name, c.arguments, c.text) for c in self._calls])
         self.attempt = memo.get(self._attempt_key, self._run_procedure)
 
     def verdict(self, visible: set[str]) -> tuple[Verdict, str]:
         """`visible` is the tools whose writes the snapshot is known to show."""
         run = self.attempt.run
+        if run.progress.barred:
+            # A sandbox's "nothing" would outrank what it confirmed before, even once the rule was lifted.
+            raise Unreproducible("the policy does not allow it")
         if self._success is None or (run.status != "done" and not run.writes):
             return "nothing", ""
         if is_undecided(run, self._trace, self._reads):
@@ -190,7 +197,9 @@ class _Hearing:
     def _run_procedure(self) -> _Attempt:
         trial = self._new_trial()
         return _Attempt(
-            drive(self._program, self._values, trial.call), trial.change(), frozenset(trial.visible)
+            drive(self._program, self._values, trial.call, self._rulebook),
+            trial.change(),
+            frozenset(trial.visible),
         )
 
     def _run_reference(self) -> _Reference:

@@ -18,7 +18,11 @@ def is_conclusive(observation: Observation) -> bool:
 
 
 def report(
-    cause: Event, procedure: Procedure, observations: Iterable[Observation], awaited: bool = False
+    cause: Event,
+    procedure: Procedure,
+    observations: Iterable[Observation],
+    terms: Terms,
+    awaited: bool = False,
 ) -> Observed:
     """One that is `awaited` answers its own id, so that a `Checked` can wait for it like any other replay."""
     seen = tuple(observations)
@@ -31,6 +35,7 @@ def report(
         version=procedure.id,
         observations=seen,
         answers=name if awaited else "",
+        policy=terms.policy.stamp,
     )
 
 
@@ -42,4 +47,5 @@ def refer(cause: Event, procedure: Procedure, cases: Sequence[Case], terms: Term
         procedure=procedure,
         reads=tuple(sorted(terms.catalogue.reads)),
         cases=tuple(cases),
+        policy=terms.policy,
     )

@@ -140,6 +140,8 @@ class ReplayRequested(Event, frozen=True, kw_only=True):
     reads: tuple[str, ...]
     """The catalogue's read tools; a trace's other calls are its writes."""
     cases: tuple[Case, ...]
+    policy: Policy = Policy()
+    """Its rules and scopes bind in the sandbox as they do when it is served."""
 
     @property
     def key(self) -> str:
@@ -176,6 +178,8 @@ class Observed(FamilyEvent, frozen=True, kw_only=True):
     topic = Topic.EVIDENCE
     observations: tuple[Observation, ...]
     answers: str = ""
+    policy: str = ""
+    """The stamp of the policy that it was judged under."""
 
 
 class Approved(FamilyEvent, frozen=True, kw_only=True):

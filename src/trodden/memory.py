@@ -163,7 +163,9 @@ class Memory:
             }
             if authority.policy.lab and not (serving and serving[0].policy.lab):
                 log.warning("these procedures were promoted under the lab policy, which is for benchmarks")
-            library = Library(authority.without(stopped).grants(), frozenset(authority.reads))
+            library = Library(
+                authority.without(stopped).grants(), frozenset(authority.reads), authority.policy
+            )
             serving = self._serving = authority, library
         return serving
 

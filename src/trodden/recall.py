@@ -6,12 +6,14 @@ from datetime import datetime
 from typing import NamedTuple
 
 from trodden.issuing import call_id, issue_of
+from trodden.policy import DEFAULT, Policy
 from trodden.procedures.instructions import new_edition
 from trodden.procedures.interpreter import Intent, Progress, is_outage
 from trodden.procedures.journal import Journal
 from trodden.procedures.model import Procedure
 from trodden.procedures.render import scopes_wording, title
 from trodden.procedures.triggers import LookUps, Requests
+from trodden.rules import Rulebook
 from trodden.trace import Call, CallKey, Transcript
 from trodden.values import Json, canonical
 
@@ -46,9 +48,9 @@ class Decision:
 
 
 class Library:
-    def __init__(self, grants: Iterable[Grant], reads: Collection[str]) -> None:
+    def __init__(self, grants: Iterable[Grant], reads: Collection[str], policy: Policy = DEFAULT) -> None:
         grants = sorted(grants, key=lambda grant: grant.procedure.id)
-        self._reads = frozenset(reads)
+        self._reads, self._policy = frozenset(reads), policy
         self._editions = {grant.procedure.id: grant.editions for grant in grants}
         started = [(grant.procedure, grant.triggers) for grant in grants]
         self._requests, self._look_ups = Requests(started), LookUps(started, self._reads)
@@ -96,7 +98,9 @@ class Library:
             if reason := unmet(procedure, tools, scopes) or self._unqualified(procedure, transcript):
                 declined = Decision([], reason, note=_handover(journal), version=procedure.id)
             else:
-                runs.append((procedure, firing.program.advance(firing.values, journal)))
+                progress = firing.program.advance(firing.values, journal)
+                rulebook = Rulebook(self._policy, scopes, now)
+                runs.append((procedure, rulebook.screen(procedure, progress, transcript.calls)))
         if not runs:
             return declined
         decision = _settle(_at_home(runs, transcript), journal, started, len(transcript.calls))
@@ -122,7 +126,10 @@ class Library:
             if reason := self._unqualified(procedure, transcript):
                 declined = Decision([], reason, note=_handover(journal), version=procedure.id)
                 continue
-            for intent in firing.program.advance(firing.values, journal).calls:
+            progress = firing.program.advance(firing.values, journal)
+            if Rulebook(self._policy, scopes, now).screen(procedure, progress, transcript.calls).barred:
+                declined = Decision([], progress.reason, note=_handover(journal), version=procedure.id)
+            for intent in progress.calls:
                 if intent.key not in calls:
                     calls[intent.key] = _issue(procedure, intent, now, len(transcript.calls))
                     used[procedure.id] = procedure

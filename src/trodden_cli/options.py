@@ -7,6 +7,7 @@ from trodden.errors import TroddenError
 from trodden.events import Terms
 from trodden.policy import Policy
 from trodden.readers.tools import catalogue_of
+from trodden.rule_checks import check_against
 from trodden.values import Json
 from trodden_jobs.sandbox import Sandbox
 
@@ -49,7 +50,9 @@ class Options:
         catalogue = stored.catalogue if self.catalogue is None else self.catalogue
         # A trace may add a tool, but never overrules what an operator has said of one.
         tools = dict(sorted((declared | catalogue.tools).items()))
-        return Terms(Catalogue(tools), self.policy or stored.policy, self.sandbox is not None)
+        terms = Terms(Catalogue(tools), self.policy or stored.policy, self.sandbox is not None)
+        check_against(terms.policy, terms.catalogue)
+        return terms
 
 
 def catalogue_from(sandbox: Sandbox) -> Catalogue | None:

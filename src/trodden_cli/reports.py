@@ -66,7 +66,7 @@ def _savings(authority: Authority, standings: list[Standing], traces: list[Trace
     built_from = {
         task for standing in standings if standing.state == "active" for task in standing.built_from
     }
-    return measure(authority.grants(), built_from, frozenset(authority.reads), traces)
+    return measure(authority.grants(), built_from, frozenset(authority.reads), traces, authority.policy)
 
 
 def _preview(

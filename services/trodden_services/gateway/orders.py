@@ -10,6 +10,7 @@ from aiohttp import web
 from trodden.api import Breakage, NewTerms, Order, Ordered, Receipt
 from trodden.events import LIVE, Approved, Configured, QuarantineOrdered, StateChanged
 from trodden.link import breakage_reason
+from trodden.rule_checks import check_against
 from trodden_services.gateway.access import Access, Caller
 from trodden_services.gateway.backend import Backend, BackendUnavailableError
 from trodden_services.gateway.replies import RefusalError, body_of, decoded, reply
@@ -52,6 +53,7 @@ class Orders:
         caller = self._access.caller(request, "operate")
         new = decoded(await body_of(request), NewTerms)
         caller.need_agent(new.agent)
+        check_against(new.terms.policy, new.terms.catalogue)
         event = Configured(id=uuid.uuid4().hex, agent=new.agent, at=time.time(), terms=new.terms)
         self._backend.check(event)
         await self._backend.publish([event])

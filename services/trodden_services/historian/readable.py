@@ -22,7 +22,7 @@ COLUMNS = {
     "proposals": f"{_VERSION}, effect VARCHAR, title VARCHAR, built_from INTEGER",
     "checks": f"{_VERSION}, policy VARCHAR, sandbox BOOLEAN, problems VARCHAR",
     "observations": f"{_VERSION}, task VARCHAR, trace VARCHAR, revision INTEGER, verdict VARCHAR, "
-    "score DOUBLE, sandboxed BOOLEAN, reason VARCHAR",
+    "score DOUBLE, sandboxed BOOLEAN, reason VARCHAR, policy VARCHAR",
     "orders": f"{_VERSION}, kind VARCHAR, operator VARCHAR, reason VARCHAR",
     "states": f"{_VERSION}, sequence INTEGER, state VARCHAR, reason VARCHAR",
 }
@@ -47,16 +47,19 @@ def readable_rows(event: Event) -> Iterator[tuple[str, tuple[Any, ...]]]:
     """Each row's table, and its values for `COLUMNS`."""
     match event:
         case Configured(terms=terms):
-            yield "terms", (terms.policy.name, len(terms.catalogue.tools), terms.sandbox)
+            yield "terms", (terms.policy.stamp, len(terms.catalogue.tools), terms.sandbox)
         case Proposed(procedure=made):
             yield "proposals", (made.family, made.id, made.effect, title(made), len(event.built_from))
         case Checked():
             problems = "; ".join(event.problems)
-            yield "checks", (event.family, event.version, event.policy.name, event.sandbox, problems)
+            yield "checks", (event.family, event.version, event.policy.stamp, event.sandbox, problems)
         case Observed():
             for seen in event.observations:
                 subject = event.family, event.version, seen.task, seen.trace, seen.revision
-                yield "observations", (*subject, seen.verdict, seen.score, seen.sandboxed, seen.reason)
+                yield (
+                    "observations",
+                    (*subject, seen.verdict, seen.score, seen.sandboxed, seen.reason, event.policy),
+                )
         case Approved() | QuarantineOrdered():
             kind = "approve" if isinstance(event, Approved) else "quarantine"
             yield "orders", (event.family, event.version, kind, event.by, event.reason)

@@ -17,10 +17,11 @@ WITH moments(seconds, stage, sequence, what, detail) AS (
     FROM checks WHERE version = $version
     UNION ALL
     SELECT min(seconds), 2, 0, 'observed',
-        format('{}{} on {} task{}{}', verdict, if(sandboxed, ' in a sandbox', ''), count(DISTINCT task),
-            if(count(DISTINCT task) = 1, '', 's'), coalesce(': ' || min(nullif(reason, '')), ''))
+        format('{}{} on {} task{}{}{}', verdict, if(sandboxed, ' in a sandbox', ''), count(DISTINCT task),
+            if(count(DISTINCT task) = 1, '', 's'), coalesce(' under policy ' || nullif(policy, ''), ''),
+            coalesce(': ' || min(nullif(reason, '')), ''))
     FROM observations WHERE version = $version AND verdict != 'nothing'
-    GROUP BY floor(seconds / 86400), verdict, sandboxed
+    GROUP BY floor(seconds / 86400), verdict, sandboxed, policy
     UNION ALL
     SELECT seconds, 3, 0, 'ordered', format('{}, by {}: {}', kind, operator, reason)
     FROM orders WHERE version = $version

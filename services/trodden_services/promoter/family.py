@@ -63,7 +63,7 @@ class Family:
                 barred_editions=version.editions.barred(),
                 confirmed=tally.confirmed,
                 approved_by=version.approval.by if version.approval else None,
-                policy=checked.policy.name,
+                policy=checked.policy.stamp,
                 lacks=_lacks(version.state, facts),
                 built_from=checked.built_from,
                 procedure=procedure,

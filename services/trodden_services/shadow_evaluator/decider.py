@@ -43,7 +43,7 @@ class ShadowEvaluator:
             if sandbox_can_judge(procedure, case, terms) and not is_conclusive(observation):
                 yield refer(event, procedure, [case], terms)
             else:
-                yield report(event, procedure, [observation])
+                yield report(event, procedure, [observation], terms)
             if observation.verdict in ("wrong", "failed"):
                 # Of two shapes for one trace the casebook keeps the greater, and this sorts after any digest.
                 shape = f"wrong-{procedure.family}"
@@ -57,8 +57,13 @@ class ShadowEvaluator:
                 self._roster.changes(event.agent, "shadow", "active", "suspended"),
                 terms.catalogue.reads,
             )
-            unsettled = Judge([change.procedure for change in live if not change.settled], reads)
-            self._judges[event.agent] = unsettled, Judge([change.procedure for change in live], reads)
+            unsettled = Judge(
+                [change.procedure for change in live if not change.settled], reads, terms.policy
+            )
+            self._judges[event.agent] = (
+                unsettled,
+                Judge([change.procedure for change in live], reads, terms.policy),
+            )
         return self._judges[event.agent][
             is_drawn(event.case.trace.id, max(terms.policy.holdout, _LEAST_SAMPLE))
         ]

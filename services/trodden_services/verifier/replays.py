@@ -19,7 +19,7 @@ def replay(
     """The events that replay each procedure, by its id."""
     observed: defaultdict[str, list[Observation]] = defaultdict(list)
     referred: defaultdict[str, defaultdict[str, list[Case]]] = defaultdict(lambda: defaultdict(list))
-    judge = Judge(procedures, terms.catalogue.reads)
+    judge = Judge(procedures, terms.catalogue.reads, terms.policy)
     for case in cases if procedures else ():
         for procedure, observation in judge.observe(case):
             for_sandbox = sandbox_can_judge(procedure, case, terms)
@@ -30,7 +30,7 @@ def replay(
     events: dict[str, list[Observed | ReplayRequested]] = {}
     for procedure in procedures:
         seen, by_task = observed[procedure.id], referred[procedure.id]
-        events[procedure.id] = [report(cause, procedure, seen, awaited=True)] if seen else []
+        events[procedure.id] = [report(cause, procedure, seen, terms, awaited=True)] if seen else []
         events[procedure.id] += [refer(cause, procedure, chunk, terms) for chunk in _chunks(by_task.values())]
     return events
 

@@ -52,6 +52,10 @@ class Progress:
     planned: list[Intent] = field(default_factory=list)
     """Its writes that have not been sent, as far as they are known."""
     plan_is_whole: bool = True
+    unplanned: set[str] = field(default_factory=set)
+    """The tools of the writes that may follow but are not yet known."""
+    barred: bool = False
+    """The operator's policy stopped it, which says nothing for or against it."""
     outputs: dict[str, Json] = field(default_factory=dict)
 
 
@@ -131,6 +135,8 @@ class Program:
                     walk.waiting = True
                     if isinstance(step, ForEach | Branch) or self._is_write(step):
                         walk.plan_is_whole, walk.writes_before = False, self._after_skipping(step, walk)
+                        invoked = (inner for inner in flatten((step,)) if isinstance(inner, Invoke))
+                        walk.unplanned.update(inner.tool for inner in invoked if self._is_write(inner))
                     continue
                 except Unavailable as cause:
                     status: Status = "broken" if isinstance(step, Ensure) else "abstained"

@@ -9,6 +9,7 @@ import msgspec
 from trodden.errors import TroddenError
 from trodden.policy import DEFAULT, LAB, Policy
 from trodden.readers.documents import read_document
+from trodden.rule_checks import check_rules
 
 BUILT_IN = {policy.name: policy for policy in (DEFAULT, LAB)}
 
@@ -35,6 +36,7 @@ def _policy_of(text: str, stem: str) -> Policy:
         raise TroddenError(f"not valid TOML: {error}") from None
     except msgspec.ValidationError as error:
         raise TroddenError(str(error).replace("`$.", "`")) from None
+    check_rules(policy)
     return msgspec.structs.replace(policy, name=_honest_name(policy, stem))
 
 

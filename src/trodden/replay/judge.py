@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from trodden.evidence import Case, Observation, Verdict, task_of
 from trodden.issuing import issue_of
+from trodden.policy import DEFAULT, Policy
 from trodden.procedures.instructions import new_edition
 from trodden.procedures.interpreter import Program
 from trodden.procedures.journal import Journal
@@ -23,6 +24,7 @@ from trodden.replay.requests import (
     request_of,
     start_from,
 )
+from trodden.rules import Rulebook
 from trodden.trace import Call, CallKey, Trace
 from trodden.values import digest
 
@@ -61,16 +63,21 @@ class Guess(NamedTuple):
     follower: Call | None
 
 
-def guesses(look_ups: LookUps, trace: Trace, reads: Collection[str]) -> Iterator[Guess]:
+def guesses(
+    look_ups: LookUps, trace: Trace, reads: Collection[str], policy: Policy = DEFAULT
+) -> Iterator[Guess]:
     """Each procedure's reads, once for each stretch between writes."""
     hindsight, clock = None, trace.clock
     seen: set[tuple[str, CallKey, int]] = set()
+    rulebook = Rulebook(policy, trace.scopes, clock)
     for turn in look_ups.turns(trace.transcript):
+        earlier = [call for call in trace.transcript.calls if call.turn < turn] if policy.rules else []
         for firing in look_ups.fire(trace.transcript, turn, turn, clock):
             procedure = firing.program.procedure
             if unmet(procedure, None, trace.scopes):
                 continue
-            for intent in firing.program.advance(firing.values, _NO_CALLS).calls:
+            progress = firing.program.advance(firing.values, _NO_CALLS)
+            for intent in rulebook.screen(procedure, progress, earlier).calls:
                 hindsight = hindsight or Hindsight(trace, reads)
                 mark = (procedure.id, intent.key, hindsight.stretch[turn])
                 if mark not in seen and not hindsight.made_before(intent.key, turn):
@@ -79,9 +86,11 @@ def guesses(look_ups: LookUps, trace: Trace, reads: Collection[str]) -> Iterator
 
 
 class Judge:
-    def __init__(self, procedures: Iterable[Procedure], reads: Collection[str]) -> None:
+    def __init__(
+        self, procedures: Iterable[Procedure], reads: Collection[str], policy: Policy = DEFAULT
+    ) -> None:
         every = [(procedure, range(len(procedure.triggers))) for procedure in procedures]
-        self._reads = frozenset(reads)
+        self._reads, self._policy = frozenset(reads), policy
         self._requests = Requests(every)
         self._look_ups = LookUps(every, self._reads)
 
@@ -90,12 +99,12 @@ class Judge:
             yield from self._observe_look_ups(case)
         if self._requests and (request := request_of(case.trace)) is not None:
             for firing in self._requests.fire(request, case.trace.clock):
-                if start := start_from(firing, case.trace):
+                if start := start_from(firing, case.trace, self._policy):
                     yield firing.program.procedure, observe_request(firing.program, start, case, self._reads)
 
     def _observe_look_ups(self, case: Case) -> Iterator[tuple[Procedure, Observation]]:
         by_version = defaultdict(list)
-        for guess in guesses(self._look_ups, case.trace, self._reads):
+        for guess in guesses(self._look_ups, case.trace, self._reads, self._policy):
             by_version[guess.firing.program.procedure.id].append(guess)
         for made in by_version.values():
             # Where Trodden made a read, its misses alone would be left to count, so none of them do.
@@ -112,7 +121,7 @@ class Judge:
 
 def observe_request(program: Program, start: Start, case: Case, reads: Collection[str]) -> Observation:
     trace = case.trace
-    run = drive(program, start.values, Recording(first_exchange(trace), reads))
+    run = drive(program, start.values, Recording(first_exchange(trace), reads), start.rulebook)
     verdict, reason = judge_run(program.procedure, run, trace, reads)
     return Observation(
         start.task,

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from trodden.evidence import task_of
+from trodden.policy import DEFAULT, Policy
 from trodden.procedures.evaluation import Scope
 from trodden.procedures.instructions import new_edition
 from trodden.procedures.interpreter import Intent, Program, Progress, Status
 from trodden.procedures.journal import Journal
 from trodden.procedures.triggers import Firing, Requests
 from trodden.recall import unmet
+from trodden.rules import NO_RULES, Rulebook
 from trodden.trace import Call, CallKey, Trace, call_key
 from trodden.values import Json, digest
 
@@ -24,6 +26,7 @@ class Start(NamedTuple):
     values: Scope
     task: str
     edition: str
+    rulebook: Rulebook
 
 
 @dataclass(frozen=True)
@@ -96,28 +99,29 @@ def is_undecided(run: Run, trace: Trace, reads: Container[str]) -> bool:
     return not run.intended - Counter(call.key for call in effective_writes(trace.transcript.calls, reads))
 
 
-def start_from(firing: Firing, trace: Trace) -> Start | None:
+def start_from(firing: Firing, trace: Trace, policy: Policy) -> Start | None:
     if unmet(firing.program.procedure, None, trace.scopes):
         return None
     edition = new_edition(firing.program.procedure, trace.transcript.instructions)
-    return Start(firing.trigger, firing.values, task_of(trace, firing.bound), edition)
+    rulebook = Rulebook(policy, trace.scopes, trace.clock)
+    return Start(firing.trigger, firing.values, task_of(trace, firing.bound), edition, rulebook)
 
 
-def start(program: Program, trace: Trace) -> Start | None:
+def start(program: Program, trace: Trace, policy: Policy = DEFAULT) -> Start | None:
     """How the trace's request would have started the procedure, by any of its triggers."""
     procedure, request = program.procedure, request_of(trace)
     requests = Requests([(procedure, range(len(procedure.triggers)))])
     firing = next(requests.fire(request, trace.clock), None) if request is not None else None
-    return start_from(firing, trace) if firing else None
+    return start_from(firing, trace, policy) if firing else None
 
 
-def drive(program: Program, values: Scope, answer: Answer) -> Run:
+def drive(program: Program, values: Scope, answer: Answer, rulebook: Rulebook = NO_RULES) -> Run:
     """Run a procedure until it ends or an answer cannot be had."""
     reads = {name for name, permit in program.procedure.tools.items() if permit.effect == "read"}
     calls: list[Call] = []
     plan: list[Intent] = []
     while True:
-        progress = program.advance(values, Journal(calls, reads))
+        progress = rulebook.screen(program.procedure, program.advance(values, Journal(calls, reads)), calls)
         plan = plan if progress.written else progress.planned
         for intent in progress.calls:
             call = answer(intent.name, intent.arguments)

@@ -6,10 +6,12 @@ from collections.abc import Collection, Iterable
 from msgspec import Struct
 
 from trodden.evidence import task_of
+from trodden.policy import DEFAULT, Policy
 from trodden.procedures.triggers import LookUps, Requests
 from trodden.recall import Grant
 from trodden.replay.judge import guesses, judge_run
 from trodden.replay.requests import Recording, drive, first_exchange, request_of
+from trodden.rules import Rulebook
 from trodden.trace import Trace
 
 
@@ -21,7 +23,11 @@ class Savings(Struct):
 
 
 def measure(
-    grants: Iterable[Grant], built_from: Collection[str], reads: Collection[str], traces: Iterable[Trace]
+    grants: Iterable[Grant],
+    built_from: Collection[str],
+    reads: Collection[str],
+    traces: Iterable[Trace],
+    policy: Policy = DEFAULT,
 ) -> Savings:
     """A turn is saved if every call in it would already have been issued.
 
@@ -36,15 +42,15 @@ def measure(
             continue
         request = request_of(trace)
         firings = list(requests.fire(request, trace.clock)) if request is not None else []
-        made = list(guesses(look_ups, trace, reads)) if look_ups else []
+        made = list(guesses(look_ups, trace, reads, policy)) if look_ups else []
         bound = [None, *(firing.bound for firing in firings), *(guess.firing.bound for guess in made)]
         if any(task_of(trace, values) in built_from for values in bound):
             continue
         issued = {id(guess.follower) for guess in made}
         wasted = len({guess.key for guess in made if guess.follower is None})
-        calls = first_exchange(trace)
+        calls, rulebook = first_exchange(trace), Rulebook(policy, trace.scopes, trace.clock)
         for firing in firings:
-            run = drive(firing.program, firing.values, Recording(calls, reads))
+            run = drive(firing.program, firing.values, Recording(calls, reads), rulebook)
             if judge_run(firing.program.procedure, run, trace, reads)[0] == "right":
                 issued.update(map(id, calls))
         covered: dict[int, list[bool]] = defaultdict(list)

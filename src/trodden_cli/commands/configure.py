@@ -30,4 +30,4 @@ def run(given: Namespace) -> None:
     warn_of_lab([terms.policy])
     whom = "every agent that has no terms of its own" if given.agent == ANY_AGENT else f"agent {given.agent}"
     tools = f"{counted(len(terms.catalogue.tools), 'tool')} ({len(terms.catalogue.reads)} read-only)"
-    say(f"Configured {whom}: {tools}, policy {terms.policy.name}, {'a' if terms.sandbox else 'no'} sandbox.")
+    say(f"Configured {whom}: {tools}, policy {terms.policy.stamp}, {'a' if terms.sandbox else 'no'} sandbox.")

@@ -43,3 +43,4 @@ def run(source: Source, agent: str | None, as_json: bool) -> None:
         if len(agents) > 1:
             say(f"\nAgent {name}", "bold")
         console().print(table_of([standing for standing in standings if standing.agent == name]))
+        say(f"Policy {next(entry.policy for entry in entries if entry.standing.agent == name).stamp}")
