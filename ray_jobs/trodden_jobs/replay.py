@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property, partial
 from typing import NamedTuple, TypeVar, cast
 
@@ -47,8 +47,9 @@ class Replayer:
     Where the sandbox cannot judge a case, the verdict of the recording alone stands.
     """
 
-    def __init__(self, sandbox: Sandbox) -> None:
-        self._sandbox = sandbox
+    def __init__(self, sandbox: Sandbox, watch: Callable[[Case], None] = lambda case: None) -> None:
+        """Call `watch` before any work in the sandbox for a case: a hang or a crash is charged to it."""
+        self._sandbox, self._watch = sandbox, watch
         self._memo = _Memo()
 
     def __call__(self, request: ReplayRequested) -> Observed:
@@ -56,11 +57,11 @@ class Replayer:
         heard = [
             (case, begun) for case in request.cases if (begun := start(program, case.trace, request.policy))
         ]
-        hearings = [self._hear(program, begun, case.trace, reads) for case, begun in heard]
+        hearings = [self._hear(program, begun, case.trace, reads) for case, begun in self._watched(heard)]
         visible = {tool for hearing in hearings if hearing for tool in hearing.attempt.visible}
         observations = (
             _observe(hearing, begun, case, visible) or observe_request(program, begun, case, reads)
-            for hearing, (case, begun) in zip(hearings, heard, strict=True)
+            for hearing, (case, begun) in zip(hearings, self._watched(heard), strict=True)
         )
         return Observed(
             id=digest("answer", request.id),
@@ -72,6 +73,11 @@ class Replayer:
             answers=request.id,
             policy=request.policy.stamp,
         )
+
+    def _watched(self, heard: list[tuple[Case, Start]]) -> Iterator[tuple[Case, Start]]:
+        for case, begun in heard:
+            self._watch(case)
+            yield case, begun
 
     def _hear(self, program: Program, begun: Start, trace: Trace, reads: frozenset[str]) -> "_Hearing | None":
         try:

@@ -1,8 +1,9 @@
 """The embedded runner: every decider and worker in one process, with the history in place of a broker."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from itertools import islice
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 from trodden.events import Event, Topic
 from trodden_services.decider import Decider
@@ -11,6 +12,23 @@ BATCH = 256
 
 Worker: TypeAlias = Callable[[Any], Event]
 """Does the I/O that an event asks for, and answers with another."""
+
+
+@runtime_checkable
+class ParallelWorker(Protocol):
+    """A `Worker` that can have several events in hand."""
+
+    width: int
+
+    def submit(self, event: Any) -> Future[Event]: ...
+
+
+def begin(worker: Worker, event: Event) -> Future[Event]:
+    if isinstance(worker, ParallelWorker):
+        return worker.submit(event)
+    answer: Future[Event] = Future()
+    answer.set_result(worker(event))
+    return answer
 
 
 class Log(Protocol):
@@ -61,15 +79,17 @@ class EmbeddedRunner:
             self.publish(self._deliver(batch, deciders))
 
     def _deliver(self, events: Sequence[Event], deciders: Sequence[Decider]) -> list[Event]:
+        """Workers get all their events at once. Answers keep the order of asking, not that of finishing."""
         said: list[Event] = []
-        for event in events:
+        asked = [begin(worker, e) if (worker := self._workers.get(e.topic)) else None for e in events]
+        for event, answer in zip(events, asked, strict=True):
             for decider in deciders:
                 if event.topic in decider.reads:
                     decider.evolve(event)
                     said += decider.decide(event)
                 elif event.topic in decider.follows:
                     decider.evolve(event)
-            if worker := self._workers.get(event.topic):
-                said.append(worker(event))
+            if answer:
+                said.append(answer.result())
             self._watch(event)
         return said

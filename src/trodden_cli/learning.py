@@ -15,8 +15,8 @@ from trodden_cli.orders import drain_orders
 from trodden_cli.pipeline import Pipeline, Progress, arrivals, no_progress
 from trodden_cli.reports import Report, report_on
 from trodden_cli.snapshots import project
-from trodden_jobs.replay import Replayer
 from trodden_jobs.sandbox import Sandbox
+from trodden_jobs.venue import HERE, Venue, replaying
 from trodden_services.historian.history import open_history
 
 
@@ -26,6 +26,7 @@ def learn(
     *,
     catalogue: Catalogue | None = None,
     sandbox: Sandbox | None = None,
+    venue: Venue = HERE,
     policy: Policy | None = None,
     agent: str | None = None,
     declared: Declared | None = None,
@@ -44,8 +45,8 @@ def learn(
     with locked(opened, lambda: progress(WAITING, 0, None)):
         started = time.time() if now is None else now
         episodes = opened.episodes.waiting()
-        with open_history(opened.history_file) as history:
-            pipeline = Pipeline(history, started, Replayer(sandbox) if sandbox else None, progress)
+        with replaying(sandbox, venue) as replayer, open_history(opened.history_file) as history:
+            pipeline = Pipeline(history, started, replayer, progress)
             pipeline.admit(arrivals(traces, started))
             named = {agent} if agent else set(pipeline.arrived)
             pipeline.admit(opened.episodes.read(episodes))

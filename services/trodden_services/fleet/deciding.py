@@ -5,6 +5,7 @@ import time
 import traceback
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -14,8 +15,9 @@ from msgspec.structs import replace
 from trodden.errors import TroddenError
 from trodden.events import Event, Observed, Topic
 from trodden.values import digest
+from trodden_jobs.isolation import ReplayUnavailable
 from trodden_services.decider import Decider
-from trodden_services.embedded import Worker
+from trodden_services.embedded import ParallelWorker, Worker, begin
 from trodden_services.fleet.follower import readable
 from trodden_services.fleet.publisher import Encoded
 from trodden_services.fleet.records import Record
@@ -23,6 +25,8 @@ from trodden_services.fleet.records import Record
 log = logging.getLogger(__name__)
 
 _TURN_SECONDS = 0.5
+_FATAL = MemoryError, ReplayUnavailable
+"""No fault of the record, so the process ends and the record is delivered again."""
 
 
 @dataclass
@@ -53,7 +57,9 @@ def take_turn(decider: Decider, workers: Mapping[Topic, Worker], records: Sequen
     """Stops early when time is up, so that slow work is published and committed as it goes."""
     turn, deadline = Turn(), time.monotonic() + _TURN_SECONDS
     answers: list[list[Event]] = []
-    for record in records:
+    asked: dict[int, Future[Event]] = {}
+    """The workers' answers, by the place of the record."""
+    for place, record in enumerate(records):
         try:
             event = record.event()
         except TroddenError as error:
@@ -61,15 +67,29 @@ def take_turn(decider: Decider, workers: Mapping[Topic, Worker], records: Sequen
             answers.append([])
         else:
             try:
-                answers.append(_answer(decider, workers, event))
-            except MemoryError:
+                said = _decide(decider, event)
+                if worker := workers.get(event.topic):
+                    asked[place] = begin(worker, event)
+                    _wait_for_room(worker, asked.values())
+            except _FATAL:
                 raise
             except Exception as error:
                 log.error("could not decide: %s", _place_of(error), extra={"event": event.id})
                 turn.failure = _cause_of(error)
                 break
+            answers.append(said)
         turn.done.append(record)
-        if time.monotonic() > deadline:
+        # Stopping with fewer requests than workers would leave some of them idle until the next turn.
+        if time.monotonic() > deadline and _is_busy(workers, len(asked)):
+            break
+    for place, answer in asked.items():
+        try:
+            answers[place].append(answer.result())
+        except _FATAL:
+            raise
+        except Exception as error:
+            log.error("a worker could not answer: %s", _place_of(error))
+            turn, answers = _cut(turn, place, _cause_of(error)), answers[:place]
             break
     try:
         turn.said = _encoded(answers)
@@ -91,10 +111,14 @@ def _cut_at_unencodable(turn: Turn, answers: list[list[Event]]) -> Turn:
             raise
         except Exception as error:
             log.error("could not encode an answer: %s", _place_of(error))
-            done, failure = turn.done[:place], f"its answer cannot be encoded: {_cause_of(error)}"
-            unusable = [(record, cause) for record, cause in turn.unusable if record in done]
-            return Turn(done, _encoded(answers[:place]), unusable, failure)
-    return Turn(turn.done, _encoded(answers), turn.unusable, turn.failure)
+            turn = _cut(turn, place, f"its answer cannot be encoded: {_cause_of(error)}")
+            break
+    return Turn(turn.done, _encoded(answers[: len(turn.done)]), turn.unusable, turn.failure)
+
+
+def _cut(turn: Turn, place: int, failure: str) -> Turn:
+    done = turn.done[:place]
+    return Turn(done, [], [(record, cause) for record, cause in turn.unusable if record in done], failure)
 
 
 def merged(events: Iterable[Event]) -> list[Event]:
@@ -117,14 +141,25 @@ def _union(group: list[Event]) -> Event:
     )
 
 
-def _answer(decider: Decider, workers: Mapping[Topic, Worker], event: Event) -> list[Event]:
-    said: list[Event] = []
-    if event.topic in decider.reads:
-        decider.evolve(event)
-        said += decider.decide(event)
-    if worker := workers.get(event.topic):
-        said.append(worker(event))
-    return said
+def _decide(decider: Decider, event: Event) -> list[Event]:
+    if event.topic not in decider.reads:
+        return []
+    decider.evolve(event)
+    return list(decider.decide(event))
+
+
+def _width(worker: Worker) -> int:
+    return worker.width if isinstance(worker, ParallelWorker) else 1
+
+
+def _is_busy(workers: Mapping[Topic, Worker], asked: int) -> bool:
+    return not asked or asked >= max(map(_width, workers.values()))
+
+
+def _wait_for_room(worker: Worker, asked: Iterable[Future[Event]]) -> None:
+    pending = [answer for answer in asked if not answer.done()]
+    if len(pending) >= _width(worker):
+        wait(pending, return_when=FIRST_COMPLETED)
 
 
 def _cause_of(error: Exception) -> str:

@@ -13,6 +13,7 @@ from msgspec.inspect import VarTupleType, type_info
 
 from trodden.errors import TroddenError
 from trodden.readers.documents import read_document
+from trodden_jobs.isolation import CASE_SECONDS
 
 SERVICES = ("proposer", "verifier", "shadow-evaluator", "promoter", "historian", "gateway")
 
@@ -100,6 +101,9 @@ class MonitoringSettings(Section, frozen=True):
 
 class VerifierSettings(Section, frozen=True):
     sandbox: str | None = None
+    ray: str | None = None
+    workers: Annotated[int, Meta(ge=1)] | None = None
+    case_seconds: Annotated[float, Meta(gt=0, le=86_400)] = CASE_SECONDS
 
 
 class HistorianSettings(Section, frozen=True):

@@ -1,7 +1,8 @@
 """The arguments that several commands take."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
+from typing import Any
 
 
 def add_store(parser: ArgumentParser, required: bool = True) -> None:
@@ -18,6 +19,34 @@ def add_tools(parser: ArgumentParser) -> None:
 
 def add_sandbox(parser: ArgumentParser) -> None:
     parser.add_argument("--sandbox", metavar="SPEC", help="file.py:Name or module:Name; makes a fresh world")
+
+
+def add_venue(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--ray",
+        metavar="local|ADDRESS",
+        help="replay on Ray: one started here, or a cluster at auto, HOST:PORT or ray://HOST:PORT",
+    )
+    parser.add_argument(
+        "--workers",
+        type=_positive,
+        metavar="N",
+        help="how many sandboxes run at once; left out, one for each of Ray's CPUs, or one without Ray",
+    )
+    parser.add_argument(
+        "--case-seconds", type=_positive, metavar="N", help="the time limit of one case; left out, 60"
+    )
+
+
+def venue_options(given: Namespace) -> dict[str, Any]:
+    """Those of `add_venue` that were given, named as in a `Venue`."""
+    return {name: value for name in ("ray", "workers", "case_seconds") if (value := getattr(given, name))}
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text) <= 86_400:
+        raise ArgumentTypeError(f"{text} is not a whole number from 1 to 86400")
+    return int(text)
 
 
 def add_policy(parser: ArgumentParser) -> None:

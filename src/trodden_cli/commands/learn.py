@@ -1,17 +1,25 @@
 """`trodden learn`."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from trodden.readers.policy import read_policy
 from trodden.readers.tools import read_catalogue
 from trodden.store import Store
-from trodden_cli.commands.arguments import add_policy, add_sandbox, add_store, add_tools
+from trodden_cli.commands.arguments import (
+    add_policy,
+    add_sandbox,
+    add_store,
+    add_tools,
+    add_venue,
+    venue_options,
+)
 from trodden_cli.commands.summary import summarise
 from trodden_cli.commands.terminal import say, stage_display
 from trodden_cli.commands.trace_files import TraceFiles
 from trodden_cli.learning import learn
-from trodden_jobs.sandbox import load_sandbox
+from trodden_jobs.portable import NamedSandbox
+from trodden_jobs.venue import Venue
 
 
 def register(parser: ArgumentParser) -> None:
@@ -28,31 +36,25 @@ def register(parser: ArgumentParser) -> None:
     add_sandbox(parser)
     add_policy(parser)
     parser.add_argument("--agent", help="the agent that these options are for, and of traces that name none")
-    parser.set_defaults(
-        run=lambda given: run(given.paths, given.store, given.tools, given.sandbox, given.policy, given.agent)
-    )
+    add_venue(parser)
+    parser.set_defaults(run=run)
 
 
-def run(
-    paths: list[Path],
-    store: Path,
-    tools: Path | None,
-    spec: str | None,
-    policy: str | None,
-    agent: str | None,
-) -> None:
+def run(given: Namespace) -> None:
+    paths, store, agent = given.paths, given.store, given.agent
     if not paths:
         Store(store)
     files = TraceFiles(paths, agent)
-    catalogue = None if tools is None else read_catalogue(tools)
-    chosen = None if policy is None else read_policy(policy)
-    sandbox = None if spec is None else load_sandbox(spec)
+    catalogue = None if given.tools is None else read_catalogue(given.tools)
+    chosen = None if given.policy is None else read_policy(given.policy)
+    sandbox = None if given.sandbox is None else NamedSandbox(given.sandbox)
     with stage_display() as progress:
         reports = learn(
             store,
             files.traces(),
             catalogue=catalogue,
             sandbox=sandbox,
+            venue=Venue(**venue_options(given)),
             policy=chosen,
             agent=agent,
             declared=files.declared,

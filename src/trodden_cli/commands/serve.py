@@ -1,13 +1,21 @@
 """`trodden serve`."""
 
 import logging
+import os
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from functools import partial
 
 from trodden.errors import TroddenError
 from trodden.readers.policy import read_policy
 from trodden.readers.tools import read_catalogue
-from trodden_cli.commands.arguments import add_config, add_policy, add_sandbox, add_tools
+from trodden_cli.commands.arguments import (
+    add_config,
+    add_policy,
+    add_sandbox,
+    add_tools,
+    add_venue,
+    venue_options,
+)
 from trodden_cli.options import Options, catalogue_from
 from trodden_cli.serving.machine import stop_with_parent, supervise
 from trodden_cli.serving.services import serve
@@ -26,6 +34,7 @@ def register(parser: ArgumentParser) -> None:
     add_tools(parser)
     add_policy(parser)
     add_sandbox(parser)
+    add_venue(parser)
     parser.add_argument("--parent-pipe", type=int, help=SUPPRESS)
     parser.epilog = (
         "--tools, --policy and --sandbox are for `all`, and for agents with no terms of their own."
@@ -34,7 +43,11 @@ def register(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> int:
-    settings, sets_terms = read_settings(given.config), any((given.tools, given.policy, given.sandbox))
+    venue = {f"TRODDEN_VERIFIER_{name.upper()}": str(value) for name, value in venue_options(given).items()}
+    if venue and given.service not in ("verifier", "all"):
+        raise TroddenError("only `serve verifier` and `serve all` take --ray, --workers and --case-seconds")
+    settings = read_settings(given.config, {**os.environ, **venue})
+    sets_terms = any((given.tools, given.policy, given.sandbox))
     if given.service != "all":
         if sets_terms:
             raise TroddenError(
@@ -46,7 +59,7 @@ def run(given: Namespace) -> int:
     sandbox = given.sandbox or settings.verifier.sandbox
     options = _options(given, sandbox) if sets_terms else None
     inherited = {"TRODDEN_CONFIG": given.config, "TRODDEN_VERIFIER_SANDBOX": sandbox}
-    environment = {name: str(value) for name, value in inherited.items() if value}
+    environment = venue | {name: str(value) for name, value in inherited.items() if value}
     return run_process("all", settings, partial(_serve_all, settings, options, environment))
 
 

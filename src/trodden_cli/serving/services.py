@@ -3,10 +3,9 @@
 from collections.abc import Callable, Mapping
 
 from trodden.events import Topic
-from trodden_jobs.replay import Replayer
-from trodden_jobs.sandbox import load_sandbox
+from trodden_jobs.portable import NamedSandbox
+from trodden_jobs.venue import HERE, Venue, replaying
 from trodden_services.decider import Decider
-from trodden_services.embedded import Worker
 from trodden_services.fleet.observability import Health
 from trodden_services.fleet.settings import Settings
 from trodden_services.promoter.decider import Promoter
@@ -33,10 +32,14 @@ async def serve(name: str, settings: Settings, health: Health) -> None:
     else:
         from trodden_services.fleet.runner import KafkaRunner
 
-        await KafkaRunner(settings.kafka, health, DECIDERS[name], _workers(name, settings)).run()
+        with replaying(*_replay_of(name, settings)) as pool:
+            workers = {Topic.REPLAYS: pool} if pool else {}
+            await KafkaRunner(settings.kafka, health, DECIDERS[name], workers).run()
 
 
-def _workers(name: str, settings: Settings) -> dict[Topic, Worker]:
-    if name == Verifier.name and settings.verifier.sandbox:
-        return {Topic.REPLAYS: Replayer(load_sandbox(settings.verifier.sandbox))}
-    return {}
+def _replay_of(name: str, settings: Settings) -> tuple[NamedSandbox | None, Venue]:
+    if name != Verifier.name:
+        return None, HERE
+    given = settings.verifier
+    sandbox = NamedSandbox(given.sandbox) if given.sandbox else None
+    return sandbox, Venue(given.ray, given.workers, given.case_seconds)
