@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 from functools import cache
 from random import Random
 
@@ -99,7 +100,10 @@ class Shop:
         return self.customers[order["customer"]]["email"]
 
 
-def opening(request, email="somebody@example.org", day="2030-05-06", instructions=INSTRUCTIONS):
+def opening(request, email=None, day="2030-05-06", instructions=INSTRUCTIONS):
+    """Unless `email` says otherwise, the user is who they claim to be."""
+    claimed = re.search(r"(?:I am|This is) (\w+@example\.org)", request)
+    email = email or (claimed[1] if claimed else "somebody@example.org")
     return [
         {"role": "system", "content": instructions.format(day=day, email=email)},
         {"role": "user", "content": request},

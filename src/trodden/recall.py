@@ -93,7 +93,7 @@ class Library:
         started = issues[0].started if issues else now
         runs: list[tuple[Procedure, Progress]] = []
         declined = None
-        for firing in self._requests.fire(request.text, started):
+        for firing in self._requests.fire(request.text, started, transcript.instructions):
             procedure = firing.program.procedure
             if reason := unmet(procedure, tools, scopes) or self._unqualified(procedure, transcript):
                 declined = Decision([], reason, note=_handover(journal), version=procedure.id)

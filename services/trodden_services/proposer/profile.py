@@ -15,17 +15,35 @@ from trodden.trace import Trace
 from trodden.values import Json, canonical
 from trodden_services.proposer.places import Listing, Place, is_scalar, items_of, places
 from trodden_services.proposer.prompts import Prompts
+from trodden_services.proposer.speakers import speaker_cues
 from trodden_services.sampling import sampling_task
 
 _MOST_STATUSES = 12
 _LABEL = re.compile(r"[^\W\d]+(?:[ -][^\W\d]+){0,3}(?:[ _-]?\d{1,2})?")
 _SMALLEST_PAGE = 3
+_STATE_FIELD = re.compile(
+    r"(?<![a-z])(status|state|stage|phase|standing|tier|role|level)(?![a-z])|(?-i:Status|State)",
+    re.IGNORECASE,
+)
 _PERSONAL_FIELD = re.compile(
     r"((first|middle|last|full|given|family|sur|user|customer)[_ ]?)?name|e?mail|phone|city|street|dob"
     r"|\w*address\w*|\w+_(by|to)|assignee|owner|author|manager|contact|sender|recipient|requester|reporter"
     r"|customer|user|member|patient|employee|person",
     re.IGNORECASE,
 )
+
+
+def names_a_state(place: Place) -> bool:
+    return bool(place.path) and _STATE_FIELD.search(place.path[-1]) is not None
+
+
+def _is_personal(place: Place) -> bool:
+    """A person's standing is the world's. Whatever else is recorded under a person may be their own."""
+    if place.path[-1:] == ("country",):
+        return False
+    if names_a_state(place):
+        return any("address" in key.lower() for key in place.path)
+    return any(map(_PERSONAL_FIELD.fullmatch, place.path))
 
 
 def is_label(value: Json) -> bool:
@@ -105,10 +123,9 @@ class Profile:
     def statuses(self, tool: str, place: Place) -> list[Json]:
         """The values of a field that takes few, each again and again; otherwise none."""
         seen = self._fields.get((tool, place), Counter())
-        personal = place.path[-1:] != ("country",) and any(map(_PERSONAL_FIELD.fullmatch, place.path))
-        if personal or len(seen) > _MOST_STATUSES or not all(map(is_label, seen)):
-            return []
         flags = not any(isinstance(value, str) for value in seen)
+        if (_is_personal(place) and not flags) or len(seen) > _MOST_STATUSES or not all(map(is_label, seen)):
+            return []
         return sorted(seen, key=canonical) if flags or len(seen) == 1 or seen.total() >= 2 * len(seen) else []
 
     def page(self, tool: str, listing: Listing) -> int | None:
@@ -144,6 +161,10 @@ class Profile:
     @cached_property
     def prompts(self) -> Prompts:
         return Prompts(self.traces, self.owner, self.policy.constant_tasks)
+
+    @cached_property
+    def speaker_cues(self) -> list[str]:
+        return speaker_cues(trace.transcript.instructions for trace in self.traces)
 
     @cached_property
     def value_words(self) -> frozenset[str]:

@@ -15,7 +15,9 @@ SAID = "said"
 """Everything that the user has said so far."""
 CALLED = "called"
 """The names of the tools that were called before the trigger."""
-AMBIENT = {NOW: "string", SAID: "string", CALLED: "array"}
+INSTRUCTIONS = "instructions"
+"""The agent's system prompt. Only a whole request is given it."""
+AMBIENT = {NOW: "string", SAID: "string", CALLED: "array", INSTRUCTIONS: "string"}
 """The names that every procedure may use, with their types."""
 
 
@@ -72,6 +74,11 @@ def apply(function: str, *arguments: Expr) -> Apply:
 
 def get(of: Expr, path: Path) -> Expr:
     return Get(of, path) if path else of
+
+
+def cued(cue: str) -> Apply:
+    """The value that the instructions give after these words."""
+    return apply("value_after", Ref(INSTRUCTIONS), Const(cue))
 
 
 def children(expr: Expr) -> tuple[Expr, ...]:

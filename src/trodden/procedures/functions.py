@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
+from trodden.procedures.cues import stands_in, values_after
 from trodden.procedures.shapes import searcher
-from trodden.procedures.words import gist, mentions
+from trodden.procedures.words import amount_in, follows, gist, mentions
 from trodden.trace import status_of_text
 from trodden.values import Json, plain, type_name
 
@@ -81,6 +82,23 @@ def as_text(value: Json) -> str:
     return str(plain(value))
 
 
+def folded(value: Json) -> str:
+    """One system writes an id as a number and another as text, and an address has no case."""
+    return as_text(value).lower()
+
+
+def _amount(text: str) -> Json:
+    if (number := amount_in(text)) is None:
+        raise Unavailable("a value is not an amount")
+    return number
+
+
+def _value_after(text: str, cue: str) -> str:
+    if len(found := values_after(text, cue)) != 1:
+        raise Unavailable("not exactly one value follows those words")
+    return found[0]
+
+
 def _shaped(record: dict[str, Json], shape: dict[str, Json]) -> bool:
     """A shape gives each field a shape of its own, its types joined by "|", or "any".
 
@@ -113,6 +131,7 @@ FUNCTIONS: dict[str, Function] = {
     "one_of": Function(
         (A, L), B, "{} is one of {}", lambda value, items: any(_same(value, i) for i in items)
     ),
+    "spelled_alike": Function((A, A), B, "{} is spelled like {}", lambda a, b: folded(a) == folded(b)),
     "at_most": Function((N, N), B, "{} <= {}", lambda left, right: left <= right),
     "no_later": Function((S, S), B, "{} is no later than {}", lambda a, b: moment(a) <= moment(b)),
     "not": Function((B,), B, "not ({})", lambda condition: not condition),
@@ -127,6 +146,8 @@ FUNCTIONS: dict[str, Function] = {
     "no_refusal": Function((S,), B, "{} does not sound like a refusal", lambda t: status_of_text(t) == "ok"),
     "lacks": Function((A, L), B, "{} has nothing at {}", _path_absent),
     "reads_like": Function((A, L), B, "{} reads like one of {}", lambda text, gists: gist(text) in gists),
+    "follows": Function((S, L), B, "{} follows the outline {}", follows),
+    "stands_in": Function((A, S), B, "{} stands in {}", lambda value, text: stands_in(as_text(value), text)),
     "mentions": Function((S, A), B, "{} mentions {}", lambda text, value: mentions(text, as_text(value))),
     "holds": Function((S, L), B, "{} holds text like {}", lambda t, shapes: bool(searcher(tuple(shapes))(t))),
     # Lists
@@ -148,7 +169,9 @@ FUNCTIONS: dict[str, Function] = {
     "upper": Function((S,), S, "upper({})", str.upper),
     "title": Function((S,), S, "title({})", lambda t: re.sub(r"\S+", lambda word: word[0].capitalize(), t)),
     "text": Function((A, "..."), S, "text({})", lambda *parts: "".join(map(as_text, parts))),
+    "value_after": Function((S, S), S, "(what {} give after {})", _value_after),
     # Numbers
+    "amount": Function((S,), N, "amount({})", _amount),
     "number": Function((S,), N, "number({})", int),
     "plus": Function((N, N), N, "({} + {})", _exact(Decimal.__add__)),
     "minus": Function((N, N), N, "({} - {})", _exact(Decimal.__sub__)),

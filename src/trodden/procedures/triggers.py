@@ -4,20 +4,25 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
 from datetime import datetime, time
+from functools import lru_cache
 from operator import attrgetter
 from typing import NamedTuple
 
+from trodden.procedures.cues import values_after
 from trodden.procedures.evaluation import Scope
-from trodden.procedures.expressions import CALLED, NOW, SAID
+from trodden.procedures.expressions import CALLED, INSTRUCTIONS, NOW, SAID, Apply, Const, nodes
 from trodden.procedures.interpreter import Program, program_of
 from trodden.procedures.matching import FinderMatcher, PhrasingMatcher
 from trodden.procedures.model import (
     ARGUMENTS,
     RESULT,
     AfterResult,
+    Invoke,
     Mention,
     Phrasing,
     Procedure,
+    expressions,
+    flatten,
 )
 from trodden.procedures.shapes import sieve
 from trodden.procedures.words import WORD, words
@@ -58,6 +63,19 @@ def _anchor(phrasing: Phrasing) -> str:
     return max(whole, key=len, default="")
 
 
+@lru_cache(maxsize=1024)
+def _cues(program: Program) -> list[str]:
+    """Those after which its calls take a value from the instructions."""
+    calls = [step for step in flatten(program.procedure.steps) if isinstance(step, Invoke)]
+    return [
+        node.arguments[1].value
+        for step in calls
+        for expr in expressions(step)
+        for node in nodes(expr)
+        if isinstance(node, Apply) and node.function == "value_after" and isinstance(node.arguments[1], Const)
+    ]
+
+
 class Requests:
     """Finds the phrasings that account for a whole request."""
 
@@ -72,14 +90,16 @@ class Requests:
     def __bool__(self) -> bool:
         return bool(self._by_anchor)
 
-    def fire(self, request: str, now: datetime | None) -> Iterator[Firing]:
+    def fire(self, request: str, now: datetime | None, instructions: str) -> Iterator[Firing]:
         """At most one firing for each procedure; none if its phrasings read the request in different ways."""
         found: dict[str, list[Firing]] = defaultdict(list)
         for anchor in sorted(self._by_anchor.keys() & {"", *words(request)}):
             for program, index, matcher in self._by_anchor[anchor]:
                 if (inputs := matcher.bind(request, now)) is not None:
-                    values = _ambient(now) | {SAID: request, CALLED: []} | inputs
-                    found[program.procedure.id].append(Firing(program, index, values, inputs))
+                    values = _ambient(now) | {SAID: request, CALLED: [], INSTRUCTIONS: instructions} | inputs
+                    # "Cancel my plan" is another task for each user.
+                    bound = inputs | {cue: list(values_after(instructions, cue)) for cue in _cues(program)}
+                    found[program.procedure.id].append(Firing(program, index, values, bound))
         for firings in found.values():
             if all(firing.bound == firings[0].bound for firing in firings):
                 yield min(firings, key=attrgetter("trigger"))

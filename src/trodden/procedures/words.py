@@ -9,7 +9,10 @@ WORD = re.compile(r"[^\W_]+(?:['’][^\W_]+)*")
 _DATA = re.compile(r"[\d@_/]")
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?")
 _AROUND_DATA = ".,;:!?()[]'\"$€£%"
-_LONGEST_SENTENCE = 30
+_AMOUNT = re.compile(
+    r"(?:[$€£]|[A-Z]{3} )?(-?(?:0|[1-9]\d{0,14}|[1-9]\d{0,2}(?:,\d{3}){1,4})(?:\.\d+)?)(?: ?%| [A-Z]{3})?"
+)
+_LONGEST_SENTENCE = 100
 
 
 def _class(listing: str) -> frozenset[str]:
@@ -82,6 +85,24 @@ def gist(result: Json) -> str:
     if not isinstance(result, str):
         return "_" if type_name(result) == "number" else f"<{type_name(result)}>"
     return " ".join("_" if _is_data(token) else token for token in result.split()[:_LONGEST_SENTENCE])
+
+
+def follows(text: str, outline: list[Json]) -> bool:
+    """Each part of an outline is fixed words, a list of wordings, or the most words that may stand there."""
+    tokens, ends = gist(text).split(), {0}
+    for part in outline:
+        if isinstance(part, int):
+            ends = {end + step for end in ends for step in range(min(part, len(tokens) - end) + 1)}
+        else:
+            options = [wording.split() for wording in ([part] if isinstance(part, str) else part)]
+            ends = {end + len(o) for end in ends for o in options if tokens[end : end + len(o)] == o}
+    return len(tokens) in ends
+
+
+def amount_in(text: str) -> Json:
+    """The number that text such as "$1,200.50" stands for, or None."""
+    match = _AMOUNT.fullmatch(text)
+    return plain(float(match[1].replace(",", ""))) if match else None
 
 
 def blanks(sentence: str) -> dict[str, Json]:

@@ -98,7 +98,7 @@ class Judge:
         if self._look_ups:
             yield from self._observe_look_ups(case)
         if self._requests and (request := request_of(case.trace)) is not None:
-            for firing in self._requests.fire(request, case.trace.clock):
+            for firing in self._requests.fire(request, case.trace.clock, case.trace.transcript.instructions):
                 if start := start_from(firing, case.trace, self._policy):
                     yield firing.program.procedure, observe_request(firing.program, start, case, self._reads)
 

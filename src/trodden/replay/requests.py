@@ -111,7 +111,11 @@ def start(program: Program, trace: Trace, policy: Policy = DEFAULT) -> Start | N
     """How the trace's request would have started the procedure, by any of its triggers."""
     procedure, request = program.procedure, request_of(trace)
     requests = Requests([(procedure, range(len(procedure.triggers)))])
-    firing = next(requests.fire(request, trace.clock), None) if request is not None else None
+    firing = (
+        next(requests.fire(request, trace.clock, trace.transcript.instructions), None)
+        if request is not None
+        else None
+    )
     return start_from(firing, trace, policy) if firing else None
 
 

@@ -41,7 +41,11 @@ def measure(
         if trace.success is False:
             continue
         request = request_of(trace)
-        firings = list(requests.fire(request, trace.clock)) if request is not None else []
+        firings = (
+            list(requests.fire(request, trace.clock, trace.transcript.instructions))
+            if request is not None
+            else []
+        )
         made = list(guesses(look_ups, trace, reads, policy)) if look_ups else []
         bound = [None, *(firing.bound for firing in firings), *(guess.firing.bound for guess in made)]
         if any(task_of(trace, values) in built_from for values in bound):

@@ -8,8 +8,10 @@ from functools import cached_property
 from itertools import permutations
 from typing import NamedTuple
 
-from trodden.procedures.expressions import IT, NOW, Const, Each, Expr, Record, Ref, apply, get, names
+from trodden.procedures.cues import values_after
+from trodden.procedures.expressions import IT, NOW, Const, Each, Expr, Record, Ref, apply, cued, get, names
 from trodden.procedures.functions import FUNCTIONS, as_text
+from trodden.procedures.words import amount_in
 from trodden.trace import Call
 from trodden.values import Json, type_name
 from trodden_services.proposer.places import Listing, Place, fields_of, is_scalar, places
@@ -107,12 +109,14 @@ class Explainer:
             self._listed(value),
             worded if writing else (meaning for chosen, meaning in self._chosen if chosen == value),
             self._said(value, writing),
+            self._instructed(value),
             self._found(value) if not _is_trivial(value) else (),
             self._shifted(value, writing),
             worded,
             self._composite(tool, name, value),
             self._customary(tool, name, value, writing),
             self._found(value),
+            self._converted(value),
             self._computed(value),
             self._assembled(value),
         ):
@@ -161,6 +165,21 @@ class Explainer:
                 prefix = value[: len(value) - len(text)]
                 if ways:
                     yield Meaning([apply("text", Const(prefix), way) for way in ways] if prefix else ways, {})
+
+    def _instructed(self, value: Json) -> Iterator[Meaning]:
+        for cue in self._profile.speaker_cues if type(value) in (str, int) else ():
+            if values_after(self.request.instructions, cue) == (str(value),):
+                yield Meaning([cued(cue) if isinstance(value, str) else apply("number", cued(cue))], {})
+
+    def _converted(self, value: Json) -> Iterator[Meaning]:
+        """A number that a result gave as text."""
+        for source in reversed(self.sources) if type_name(value) == "number" else ():
+            found = [
+                (p, at) for p, at, text in source.places if isinstance(text, str) and amount_in(text) == value
+            ]
+            if found:
+                ways, picks = source.meaning(found)
+                yield Meaning([apply("amount", way) for way in ways], picks)
 
     def _found(self, value: Json) -> Iterator[Meaning]:
         """From the latest result that holds it, leaving out results that only echo their own arguments."""

@@ -11,6 +11,18 @@ from trodden.values import Json, Path, type_name
 from trodden_services.proposer.places import Listing, Place, items_of, places
 
 
+class Guard(NamedTuple):
+    condition: Expr
+    witnesses: frozenset[str] = frozenset()
+    """The tasks that set its bounds."""
+    standing: bool = True
+    """False for one that is used only if it turns a counter-example away."""
+    telling: bool = False
+    """It rules out something that the world is known to hold, so it is worth a read of its own."""
+    is_status: bool = False
+    has_margin: bool = False
+
+
 class Field(NamedTuple):
     subject: str
     place: Place

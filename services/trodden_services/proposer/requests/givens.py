@@ -41,8 +41,8 @@ class Given:
 
 
 class Request:
-    def __init__(self, text: str, clock: datetime | None) -> None:
-        self.text, self.clock = text, clock
+    def __init__(self, text: str, clock: datetime | None, instructions: str) -> None:
+        self.text, self.clock, self.instructions = text, clock, instructions
         self.givens: dict[str, Given] = {}
         self._scanned: dict[str, list[Ref]] = {kind: [] for kind in (*_SCANNED, "codes")}
         taken: list[tuple[str, Span]] = []

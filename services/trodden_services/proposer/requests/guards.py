@@ -1,47 +1,33 @@
 """Preconditions: what held in every supporting task before the first write, sharpened by counter-examples."""
 
 import math
-import re
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
-from itertools import combinations, pairwise, permutations
-from typing import NamedTuple
 
 from trodden.procedures.evaluation import Pending, Scope, evaluator
 from trodden.procedures.expressions import IT, NOW, Const, Expr, Get, Ref, apply, names, nodes
 from trodden.procedures.functions import Unavailable
-from trodden.procedures.model import Invoke, expressions
+from trodden.procedures.model import expressions
 from trodden.procedures.words import gist, is_blank
 from trodden.values import Json, canonical, plain, type_name
-from trodden_services.proposer.places import Place, is_scalar
-from trodden_services.proposer.profile import is_label
+from trodden_services.proposer.places import Place
+from trodden_services.proposer.profile import is_label, names_a_state
 from trodden_services.proposer.requests.assembly import Draft
-from trodden_services.proposer.requests.facts import Facts, Field
+from trodden_services.proposer.requests.facts import Facts, Field, Guard
 from trodden_services.proposer.requests.moments import as_moment
 from trodden_services.proposer.requests.phrasings import MANY_TASKS
+from trodden_services.proposer.requests.quantities import quantity_of
 from trodden_services.proposer.requests.rehearsal import Trial
+from trodden_services.proposer.requests.relations import Relations
+from trodden_services.proposer.requests.sentences import outline_of
 
 _MARGIN = 0.1
-_MOST_NUMBERS = 12
-_SURPRISING = 5
 _MOST_EXPLANATIONS = 3
-_IDENTIFIER = re.compile(r"(^|[_\W])(id|ID|number|no|zip|phone)$|[a-z]Id$")
-_EPOCH_SECONDS = 1e9
-
-
-class Guard(NamedTuple):
-    condition: Expr
-    witnesses: frozenset[str] = frozenset()
-    """The tasks that set its bounds."""
-    standing: bool = True
-    """False for one that is used only if it turns a counter-example away."""
-    telling: bool = False
-    """It rules out something that the world is known to hold, so it is worth a read of its own."""
-    is_status: bool = False
-    has_margin: bool = False
+_MOST_WORDINGS = 6
+_RARE = 0.03
+"""The share of ordinary tasks that one guard may turn away for being unusual."""
 
 
 def refuses(condition: Expr, scopes: Sequence[Scope]) -> bool:
@@ -106,13 +92,6 @@ def _rounded(number: float, rounding: str) -> Json:
     return plain(float(Context(prec=3, rounding=rounding).create_decimal(repr(number))))
 
 
-def _is_ordered(smaller: list[float], larger: list[float]) -> bool:
-    """Whether one never passed the other, though it often would have if the two were unrelated."""
-    ranked = sorted(larger)
-    by_chance = sum(bisect_left(ranked, value) for value in smaller) / len(ranked)
-    return by_chance >= _SURPRISING and all(a <= b for a, b in zip(smaller, larger, strict=True))
-
-
 class _Guesser:
     def __init__(self, draft: Draft, supports: Sequence[Trial], counters: Sequence[Trial]) -> None:
         self._draft, self._profile = draft, draft.profile
@@ -125,7 +104,6 @@ class _Guesser:
         self._taken_apart = {
             name for node in used if isinstance(node, Get) and is_blank(node.path) for name in names(node)
         }
-        self._items = {subject for subject, (_, listing) in draft.subjects.items() if listing}
         self._fields = [field for field in self._facts.columns if not self._is_passed_over(field)]
         self._wording = " ".join(
             p.lower() for phrasing in draft.phrasings for p in phrasing.parts if isinstance(p, str)
@@ -149,7 +127,7 @@ class _Guesser:
             yield from self._number(field, values)
             yield from self._age(field, values)
         yield from self._sizes()
-        yield from self._relations()
+        yield from Relations(self._draft, self._facts, self._fields).guards()
         for field in sorted(self._others.seen - self._facts.seen, key=repr):
             if field.place.listing is None and field.place.path:
                 yield Guard(apply("lacks", Ref(field.subject), Const(list(field.place.path))), standing=False)
@@ -165,6 +143,10 @@ class _Guesser:
         if known and allowed:
             named = len(seen) == 1 and isinstance(allowed[0], str) and allowed[0].lower() in self._wording
             standing = self._many or named or (len(seen) == 1 and self._facts.tasks > 1)
+            # A long tail, as of towns or brands, describes a record. To hold to its head would cost too much.
+            rare = {task for task, value in values if value not in allowed}
+            if self._many and len(rare) > _RARE * self._facts.tasks and not names_a_state(place):
+                standing = False
             test = (
                 apply("equals", field.value, Const(allowed[0]))
                 if len(allowed) == 1
@@ -176,25 +158,35 @@ class _Guesser:
             )
             yield Guard(field.must(test), _firsts(values), standing, telling, is_status=len(seen) == 1)
         elif place == Place(None, ()) and all(isinstance(value, str) for _, value in values):
-            tasks = defaultdict(set)
-            for task, value in values:
-                tasks[gist(value)].add(task)
-            if all(len(having) >= self._profile.policy.constant_tasks for having in tasks.values()):
-                condition = apply("reads_like", field.value, Const(sorted(tasks)))
-                standing = self._many or field.subject in self._taken_apart
-                yield Guard(condition, _firsts(values, gist), standing, self._many and "_" not in tasks)
+            yield from self._prose(field, values)
 
-    def _is_quantity(self, field: Field, values: list[tuple[str, Json]]) -> bool:
-        numbers = bool(values) and all(
-            type_name(v) == "number" and abs(v) < _EPOCH_SECONDS for _, v in values
-        )
-        return numbers and not _IDENTIFIER.search((field.subject, *field.place.path)[-1])
+    def _prose(self, field: Field, values: list[tuple[str, Json]]) -> Iterator[Guard]:
+        least, tasks = self._profile.policy.constant_tasks, defaultdict(set)
+        for task, value in values:
+            tasks[gist(value)].add(task)
+        outline = outline_of(values, least) if self._many and len(tasks) > 1 else None
+        common = sorted(wording for wording, having in tasks.items() if len(having) >= least)
+        rare = sum(len(having) for wording, having in tasks.items() if wording not in common)
+        if not rare and not (outline and len(common) > _MOST_WORDINGS):
+            standing = self._many or field.subject in self._taken_apart
+            condition = apply("reads_like", field.value, Const(common))
+            yield Guard(condition, _firsts(values, gist), standing, self._many and "_" not in tasks)
+        elif outline:
+            yield Guard(apply("follows", field.value, Const(outline)), telling=True)
+        elif self._many and rare <= _RARE * self._facts.tasks:
+            yield Guard(apply("reads_like", field.value, Const(common)), telling=True)
 
     def _number(self, field: Field, values: list[tuple[str, Json]]) -> Iterator[Guard]:
-        if self._is_quantity(field, values):
-            yield from self._range(field.value, values, field.must, self._many)
-            if field.subject in self._draft.inputs and all(isinstance(value, int) for _, value in values):
-                yield Guard(field.must(apply("is_whole", field.value)), standing=self._many)
+        if quantity := quantity_of(field, self._facts, self._draft):
+            yield from self._range(quantity.value, quantity.values, field.must, self._many)
+            whole = all(isinstance(value, int) for _, value in quantity.values)
+            if whole and field.subject in self._draft.inputs:
+                yield Guard(field.must(apply("is_whole", quantity.value)), standing=self._many)
+            codes = sorted({number for _, number in quantity.values})
+            if whole and self._many and 1 < len(codes) <= _MOST_WORDINGS:
+                # A number that stands for a state has no "between".
+                test = field.must(apply("one_of", quantity.value, Const(codes)))
+                yield Guard(test, _firsts(values), standing=names_a_state(field.place))
 
     def _range(
         self, value: Expr, values: list[tuple[str, Json]], must: Callable[[Expr], Expr], standing: bool
@@ -245,60 +237,3 @@ class _Guesser:
                 yield from self._range(
                     count, list(zip(tasks, sizes, strict=True)), lambda test: test, self._many
                 )
-
-    def _relations(self) -> Iterator[Guard]:
-        single = {f: column for f, column in self._facts.single().items() if f in self._fields}
-        scalars = {f: column for f, column in single.items() if all(map(is_scalar, column))}
-        alike = defaultdict(list)
-        for field, column in scalars.items():
-            varied = len(set(column)) >= (2 if isinstance(column[0], str) else 4)
-            if (
-                varied or (self._facts.tasks == 1 and isinstance(column[0], str) and not is_label(column[0]))
-            ) and not self._echoes(field):
-                alike[tuple(column)].append(field)
-        for fields in alike.values():
-            for one, other in pairwise(fields):
-                yield Guard(
-                    apply("equals", one.value, other.value),
-                    standing=self._facts.tasks > 1 or not as_moment(scalars[one][0]),
-                    telling=one.subject != other.subject,
-                )
-            for field, lists in single.items():
-                if fields[0].subject not in self._items and all(
-                    isinstance(items, list) and v in items
-                    for v, items in zip(scalars[fields[0]], lists, strict=True)
-                ):
-                    yield Guard(
-                        apply("one_of", fields[0].value, field.value),
-                        telling=field.subject != fields[0].subject,
-                    )
-        asked_for = [field for field in scalars if field.subject in self._draft.inputs]
-        for one, other in combinations(asked_for, 2):
-            pairs = list(zip(scalars[one], scalars[other], strict=True))
-            if (
-                isinstance(pairs[0][0], str)
-                and all(a != b for a, b in pairs)
-                and set(scalars[one]) & set(scalars[other])
-            ):
-                yield Guard(apply("not", apply("equals", one.value, other.value)))
-        numbers = [f for f in scalars if self._is_quantity(f, self._facts.values(f))][:_MOST_NUMBERS]
-        for one, other in permutations(numbers, 2):
-            smaller, larger = scalars[one], scalars[other]
-            if smaller != larger and _is_ordered(smaller, larger):
-                asked = one.subject in self._draft.inputs or other.subject in self._draft.inputs
-                yield Guard(
-                    apply("at_most", one.value, other.value), standing=self._many and asked, telling=asked
-                )
-
-    def _echoes(self, field: Field) -> bool:
-        """A result that repeats what it was asked for confirms nothing about any other."""
-        for step in self._draft.steps:
-            if isinstance(step, Invoke) and step.name == field.subject:
-                column = self._facts.columns[field]
-                for argument in map(evaluator, step.arguments.values()):
-                    if all(
-                        [argument(scope)] == cell
-                        for (_, scope), cell in zip(self._facts.rows, column, strict=True)
-                    ):
-                        return True
-        return False

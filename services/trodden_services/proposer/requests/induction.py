@@ -16,7 +16,8 @@ from trodden_services.proposer.candidates import Candidate, shared_scopes
 from trodden_services.proposer.profile import Profile
 from trodden_services.proposer.requests.assembly import Draft, draft_of
 from trodden_services.proposer.requests.editions import built_under, covers_editions, served_tasks
-from trodden_services.proposer.requests.guards import Guard, learn_guards, refuses
+from trodden_services.proposer.requests.facts import Guard
+from trodden_services.proposer.requests.guards import learn_guards, refuses
 from trodden_services.proposer.requests.phrasings import MANY_TASKS, is_risky, template, wording_of
 from trodden_services.proposer.requests.pooling import Member, Pool, member_of, pools
 from trodden_services.proposer.requests.postconditions import learn_postconditions

@@ -64,15 +64,17 @@ def _likeness(ours: dict[str, Json], theirs: dict[str, Json]) -> float:
 class Rehearsal:
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
-        self._alike: dict[tuple[str, str, str | None], list[Trace]] = defaultdict(list)
+        self._alike: dict[tuple[str, str, str | None, str], list[Trace]] = defaultdict(list)
         for trace in profile.traces:
             if trace.success is not None and (request := request_of(trace)) is not None:
-                self._alike[profile.tasks[trace.id], request, trace.timestamp].append(trace)
+                self._alike[
+                    profile.tasks[trace.id], request, trace.timestamp, trace.transcript.instructions
+                ].append(trace)
 
     def trials(self, procedure: Procedure) -> Iterator[Trial]:
         requests, reads = Requests([(procedure, range(len(procedure.triggers)))]), self._profile.reads
-        for (_, request, _), traces in self._alike.items():
-            for firing in requests.fire(request, traces[0].clock):
+        for (_, request, _, instructions), traces in self._alike.items():
+            for firing in requests.fire(request, traces[0].clock, instructions):
                 siblings = [call for trace in traces for call in _opening_reads(trace, reads)]
                 trials = []
                 for trace in traces:

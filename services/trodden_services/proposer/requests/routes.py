@@ -89,7 +89,8 @@ def routes_of(trace: Trace, text: str, profile: Profile, wordings: Wordings) -> 
         return
     if not writes or not known or len(calls) > _MOST_CALLS or any(call.issued for call in writes):
         return
-    reading = _Reading(trace, Explainer(Request(text, trace.clock), writes, profile, wordings), profile)
+    request = Request(text, trace.clock, trace.transcript.instructions)
+    reading = _Reading(trace, Explainer(request, writes, profile, wordings), profile)
     last = max(index for index, call in enumerate(calls) if call is writes[-1])
     for call in calls[: last + 1]:
         writing = any(call is write for write in writes)
