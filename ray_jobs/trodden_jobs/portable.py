@@ -42,11 +42,6 @@ class NamedSandbox:
             if path.is_relative_to(folder) and path.is_file()
             if folder.is_relative_to(sys.prefix) or not path.is_relative_to(sys.prefix)
         ]
-        if sum(path.stat().st_size for path in own) > MOST_SHIPPED_BYTES:
-            raise TroddenError(
-                f"sandbox {self.spec}: its files come to more than {MOST_SHIPPED_BYTES:,} bytes; "
-                "install it on the nodes, and name it as module:Name"
-            )
         return {path.relative_to(folder): path.read_bytes() for path in own}
 
 
@@ -54,7 +49,7 @@ def pack(sandbox: Sandbox, with_files: bool) -> bytes:
     if not isinstance(sandbox, NamedSandbox):
         opener = partial(_unpickle, _pickled(sandbox))
     elif sandbox.file:
-        opener = partial(_load_file, sandbox.file, sandbox.name, sandbox.files() if with_files else {})
+        opener = partial(_load_file, sandbox.file, sandbox.name, _shipped(sandbox) if with_files else {})
     else:
         opener = partial(_load_named, sandbox.spec)
     # A neighbour's folder joins the path when the file is loaded, from wherever the file then is.
@@ -69,6 +64,16 @@ def unpack(packed: bytes, scratch: Path) -> Sandbox:
     sys.path += [entry for entry in path if entry not in sys.path]
     sandbox: Sandbox = opener(scratch)
     return sandbox
+
+
+def _shipped(sandbox: NamedSandbox) -> dict[Path, bytes]:
+    files = sandbox.files()
+    if sum(map(len, files.values())) > MOST_SHIPPED_BYTES:
+        raise TroddenError(
+            f"sandbox {sandbox.spec}: its files come to more than {MOST_SHIPPED_BYTES:,} bytes; "
+            "install it on the nodes, and name it as module:Name"
+        )
+    return files
 
 
 def _pickled(sandbox: Sandbox) -> bytes:

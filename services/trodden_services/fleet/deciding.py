@@ -123,9 +123,10 @@ def _cut(turn: Turn, place: int, failure: str) -> Turn:
 
 def merged(events: Iterable[Event]) -> list[Event]:
     """One `Observed` for each version, in the place of its first. Those that answer a request stay apart."""
-    groups: defaultdict[str | int, list[Event]] = defaultdict(list)
+    groups: defaultdict[tuple[str, str] | int, list[Event]] = defaultdict(list)
     for place, event in enumerate(events):
-        groups[event.version if isinstance(event, Observed) and not event.answers else place].append(event)
+        key = (event.version, event.policy) if isinstance(event, Observed) and not event.answers else place
+        groups[key].append(event)
     return [_union(group) for group in groups.values()]
 
 

@@ -17,8 +17,13 @@ def add_tools(parser: ArgumentParser) -> None:
     parser.add_argument("--tools", type=Path, metavar="FILE", help="an MCP tools/list result or OpenAI tools")
 
 
-def add_sandbox(parser: ArgumentParser) -> None:
-    parser.add_argument("--sandbox", metavar="SPEC", help="file.py:Name or module:Name; makes a fresh world")
+def add_sandbox(parser: ArgumentParser, required: bool = False) -> None:
+    parser.add_argument(
+        "--sandbox",
+        required=required,
+        metavar="SPEC",
+        help="file.py:Name, module:Name, mcp:COMMAND or tau2:DOMAIN; makes a fresh world",
+    )
 
 
 def add_venue(parser: ArgumentParser) -> None:
