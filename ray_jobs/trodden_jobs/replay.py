@@ -3,20 +3,23 @@
 import logging
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Hashable, Iterator
+from contextlib import closing
 from functools import cached_property, partial
 from typing import NamedTuple, TypeVar, cast
 
-from trodden.events import Observed, ReplayRequested
+from trodden.events import Observed, Probed, ProbeRequested, ReplayRequested
 from trodden.evidence import Case, Observation, Verdict
 from trodden.procedures.interpreter import Program, is_outage, program_of
+from trodden.replay.hard_cases import tried_hard
 from trodden.replay.judge import observe_request
 from trodden.replay.requests import Run, Start, drive, effective_writes, first_exchange, is_undecided, start
 from trodden.trace import Call, Trace
 from trodden.values import digest
 from trodden_jobs.change import Change
 from trodden_jobs.likeness import Column, is_part_of, is_same, unstable_columns
+from trodden_jobs.probe import probe
 from trodden_jobs.reproduction import calls_to_repeat, reproduces
-from trodden_jobs.sandbox import Sandbox
+from trodden_jobs.sandbox import Sandbox, fresh_world
 from trodden_jobs.trial import Trial, Unreproducible
 
 log = logging.getLogger(__name__)
@@ -52,7 +55,9 @@ class Replayer:
         self._sandbox, self._watch = sandbox, watch
         self._memo = _Memo()
 
-    def __call__(self, request: ReplayRequested) -> Observed:
+    def __call__(self, request: ReplayRequested) -> Observed | Probed:
+        if isinstance(request, ProbeRequested):
+            return probe(self._sandbox, request, self._watch)
         program, reads = program_of(request.procedure), frozenset(request.reads)
         heard = [
             (case, begun) for case in request.cases if (begun := start(program, case.trace, request.policy))
@@ -60,7 +65,7 @@ class Replayer:
         hearings = [self._hear(program, begun, case.trace, reads) for case, begun in self._watched(heard)]
         visible = {tool for hearing in hearings if hearing for tool in hearing.attempt.visible}
         observations = (
-            _observe(hearing, begun, case, visible) or observe_request(program, begun, case, reads)
+            _judge(request, hearing, begun, case, visible)
             for hearing, (case, begun) in zip(hearings, self._watched(heard), strict=True)
         )
         return Observed(
@@ -91,9 +96,21 @@ class Replayer:
     def _is_prepared(self) -> bool:
         """Without `prepare` every world starts alike, so one run serves all the traces of a request."""
         try:
-            return hasattr(self._sandbox(), "prepare")
+            with fresh_world(self._sandbox) as world:
+                return hasattr(world, "prepare")
         except Exception as error:
             raise Unreproducible(f"making a world raised {type(error).__name__}") from error
+
+
+def _judge(
+    request: ReplayRequested, hearing: "_Hearing | None", begun: Start, case: Case, visible: set[str]
+) -> Observation:
+    program = program_of(request.procedure)
+    seen = _observe(hearing, begun, case, visible) or observe_request(program, begun, case, request.reads)
+    if case.trace.id not in request.hard:
+        return seen
+    run = hearing.attempt.run if hearing and seen.sandboxed else None
+    return tried_hard(seen, program, case.trace, request.reads, request.ties, run)
 
 
 def _observe(hearing: "_Hearing | None", begun: Start, case: Case, visible: set[str]) -> Observation | None:
@@ -115,6 +132,7 @@ class _Attempt(NamedTuple):
     change: Change
     visible: frozenset[str]
     """The tools whose writes showed in the snapshot."""
+    undeclared: frozenset[str]
 
 
 class _Reference(NamedTuple):
@@ -150,6 +168,11 @@ class _Hearing:
         if run.progress.barred:
             # A sandbox's "nothing" would outrank what it confirmed before, even once the rule was lifted.
             raise Unreproducible("the policy does not allow it")
+        if tools := " or ".join(sorted(self.attempt.undeclared)):
+            return (
+                "wrong",
+                f"it went outside its declared effects: {tools}, marked as a read, changed the state",
+            )
         if self._success is None or (run.status != "done" and not run.writes):
             return "nothing", ""
         if is_undecided(run, self._trace, self._reads):
@@ -160,7 +183,7 @@ class _Hearing:
         if reference is None:
             raise Unreproducible("its answers differ from the recorded ones")
         if run.status != "done":
-            let_down = run.status == "abstained" and _has_failed(run.calls[-1])
+            let_down = run.status == "abstained" and (run.progress.unconfirmed or _has_failed(run.calls[-1]))
             if let_down and (not self._success or is_part_of(*self._afresh())):
                 return "nothing", "the sandbox failed part-way"
             return "wrong", f"it wrote and then stopped: {run.reason}"
@@ -201,16 +224,17 @@ class _Hearing:
         return once.change if reproduces(self._calls, once.answers, again.answers, self._reads) else None
 
     def _run_procedure(self) -> _Attempt:
-        trial = self._new_trial()
-        return _Attempt(
-            drive(self._program, self._values, trial.call, self._rulebook),
-            trial.change(),
-            frozenset(trial.visible),
-        )
+        with closing(self._new_trial()) as trial:
+            return _Attempt(
+                drive(self._program, self._values, trial.call, self._rulebook),
+                trial.change(),
+                frozenset(trial.visible),
+                frozenset(trial.undeclared),
+            )
 
     def _run_reference(self) -> _Reference:
-        trial = self._new_trial()
-        return _Reference([trial.call(call.name, call.arguments) for call in self._calls], trial.change())
+        with closing(self._new_trial()) as trial:
+            return _Reference([trial.call(call.name, call.arguments) for call in self._calls], trial.change())
 
 
 def _has_failed(call: Call) -> bool:

@@ -1,9 +1,11 @@
 """The user's sandbox: what it must offer, and how it is found."""
 
+import logging
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib import import_module
-from importlib.util import module_from_spec, spec_from_file_location
+from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 from typing import Protocol, TypeAlias, cast
@@ -13,9 +15,11 @@ import msgspec
 from trodden.errors import TroddenError
 from trodden.values import Json, digest
 
+log = logging.getLogger(__name__)
+
 
 class World(Protocol):
-    """It may also have `tools()`, and `prepare(trace)` to set itself up from a trace file's line."""
+    """It may also have `tools()`, `close()`, and `prepare(trace)` to set itself up from a trace's line."""
 
     def call(self, name: str, arguments: dict[str, Json]) -> Json:
         """The tool's result. An exception is a failed call."""
@@ -28,11 +32,60 @@ Sandbox: TypeAlias = Callable[[], World]
 """Each call makes a fresh world."""
 
 
+class ToolFailed(Exception):
+    """A tool refused or failed, in the words that the agent would have seen."""
+
+
+class WorldLost(TroddenError):
+    """The world itself has broken down, so its case says nothing of any procedure."""
+
+
+def close(world: World) -> None:
+    """What a world raises as it goes changes no verdict."""
+    try:
+        getattr(world, "close", lambda: None)()
+    except Exception as error:
+        log.warning("the sandbox's close() raised %s", type(error).__name__)
+
+
+@contextmanager
+def fresh_world(sandbox: Sandbox) -> Iterator[World]:
+    world = sandbox()
+    try:
+        yield world
+    finally:
+        close(world)
+
+
 def load_sandbox(spec: str) -> Sandbox:
-    """Load `file.py:Name` or `module:Name`, and make one world to see that it works."""
+    """Load what a `--sandbox` names, and make one world to see that it works."""
+    kind, _, rest = spec.partition(":")
+    if kind not in ("mcp", "tau2"):
+        return _load_python(spec)
+    try:
+        return _load_adapter(kind, rest)
+    except (TroddenError, OSError) as error:
+        raise TroddenError(f"sandbox {spec}: {error}") from error
+
+
+def _load_adapter(kind: str, rest: str) -> Sandbox:
+    if kind == "tau2":
+        from trodden_jobs.adapters.tau2_world import tau2_sandbox
+
+        return tau2_sandbox(rest)
+    if find_spec("mcp") is None:
+        raise TroddenError("this needs the mcp extra; run `pip install 'trodden[mcp]'`")
+    from trodden_jobs.adapters.mcp_world import mcp_sandbox
+
+    return mcp_sandbox(rest)
+
+
+def _load_python(spec: str) -> Sandbox:
     place, _, name = spec.rpartition(":")
     if not place or not name:
-        raise TroddenError(f"sandbox {spec}: write it as file.py:Name or module:Name")
+        raise TroddenError(
+            f"sandbox {spec}: write it as file.py:Name or module:Name, or else mcp:COMMAND or tau2:DOMAIN"
+        )
     if place.endswith(".py") and not Path(place).is_file():
         raise TroddenError(f"sandbox {spec}: there is no file {place}")
     try:
@@ -48,6 +101,14 @@ def load_sandbox(spec: str) -> Sandbox:
         raise TroddenError(
             f"sandbox {spec}: {name}() should make a fresh world, but raised {error!r}"
         ) from error
+    try:
+        _check_world(world, spec, name)
+    finally:
+        close(world)
+    return cast(Sandbox, sandbox)
+
+
+def _check_world(world: World, spec: str, name: str) -> None:
     for method, signature in ("call", "call(name, arguments)"), ("snapshot", "snapshot()"):
         if not callable(getattr(world, method, None)):
             raise TroddenError(f"sandbox {spec}: the world that {name}() makes needs a method {signature}")
@@ -56,7 +117,6 @@ def load_sandbox(spec: str) -> Sandbox:
             msgspec.json.encode(world.snapshot())
         except Exception as error:
             raise TroddenError(f"sandbox {spec}: snapshot() should give JSON data, but: {error!r}") from error
-    return cast(Sandbox, sandbox)
 
 
 def _import_file(path: Path) -> ModuleType:

@@ -9,7 +9,7 @@ from trodden.policy import Policy
 from trodden.readers.tools import catalogue_of
 from trodden.rule_checks import check_against
 from trodden.values import Json
-from trodden_jobs.sandbox import Sandbox
+from trodden_jobs.sandbox import Sandbox, fresh_world
 
 
 @dataclass
@@ -56,9 +56,10 @@ class Options:
 
 
 def catalogue_from(sandbox: Sandbox) -> Catalogue | None:
-    tools = getattr(sandbox(), "tools", None)
     try:
-        return catalogue_of(tools()) if callable(tools) else None
+        with fresh_world(sandbox) as world:
+            tools = getattr(world, "tools", None)
+            return catalogue_of(tools()) if callable(tools) else None
     except Exception as error:  # the user's code may raise anything
         raise TroddenError(
             f"the sandbox's tools() gave no catalogue ({error}); mend it, or give --tools"

@@ -1,0 +1,1 @@
+"""Sandboxes that others wrote, made to look like ours."""
