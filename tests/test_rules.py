@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from datetime import datetime
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -219,6 +220,17 @@ def test_a_new_rule_binds_an_open_memory_and_lifting_it_restores_the_writer(tmp_
 def test_a_slip_in_the_file_is_an_error_and_not_a_rule_that_never_applies(tmp_path, text, error):
     with pytest.raises(TroddenError, match=error):
         check_against(read_policy(written(tmp_path, text)), CATALOGUE)
+
+
+def test_the_manuals_example_is_a_working_policy(tmp_path):
+    manual = (Path(__file__).parents[1] / "docs/policy.md").read_text()
+    example = manual.partition("### Rules and scopes")[2].partition("```toml")[2].partition("```")[0]
+    policy = read_policy(written(tmp_path, example))
+    check_against(policy, CATALOGUE)
+    assert served(policy)[1] == WHOLE
+    shop = Shop()
+    shop.orders[ORDER["id"]]["total"] = 501
+    assert "no refund above 500" in served(policy, world=shop)[0].reason
 
 
 def test_the_stamp_follows_the_content_and_a_procedure_only_its_own_part():
