@@ -27,7 +27,7 @@ def tools_called(procedure):
 def test_needless_and_failed_steps_are_dropped_and_guarding_reads_are_kept(store):
     called = tools_called(writer(store, "refund").procedure)
     assert sorted(called[:2]) == ["find_customer", "get_order"]
-    assert called[2:] == ["refund", "cancel_order"]
+    assert called[2:] == ["refund", "cancel_order", "get_order"]
 
 
 def test_fresh_requests_are_finished_or_declined_by_the_rule_that_the_agent_kept(store):

@@ -24,12 +24,12 @@ from trodden.values import canonical
 from trodden_jobs.replay import Replayer
 from trodden_services.casebook import Casebook
 from trodden_services.promoter.decider import Promoter
-from trodden_services.promoter.family import SETTLED_TRACES
+from trodden_services.promoter.version import SETTLED_TRACES
 from trodden_services.proposer.intake import Intake
+from trodden_services.referrals import CHUNK_BYTES
 from trodden_services.sampling import RETENTION_SECONDS
 from trodden_services.shadow_evaluator.decider import ShadowEvaluator
 from trodden_services.verifier.decider import Verifier
-from trodden_services.verifier.replays import CHUNK_BYTES
 
 CLOSING = ("close_ticket", {})
 BY_ANOTHER_ROUTE = ("set_status", {"status": "closed"})

@@ -7,14 +7,16 @@ from contextlib import closing
 from functools import cached_property, partial
 from typing import NamedTuple, TypeVar, cast
 
-from trodden.events import Observed, Probed, ProbeRequested, ReplayRequested
-from trodden.evidence import Case, Observation, Verdict
+from trodden.events import RERUN, Observed, Probed, ProbeRequested, ReplayRequested
+from trodden.evidence import Case, Observation, Verdict, observation_of
 from trodden.procedures.interpreter import Program, is_outage, program_of
 from trodden.replay.hard_cases import tried_hard
 from trodden.replay.judge import observe_request
+from trodden.replay.misfits import reliance_of
 from trodden.replay.requests import Run, Start, drive, effective_writes, first_exchange, is_undecided, start
 from trodden.trace import Call, Trace
 from trodden.values import digest
+from trodden_jobs.behaviour import marks_of, reread
 from trodden_jobs.change import Change
 from trodden_jobs.likeness import Column, is_part_of, is_same, unstable_columns
 from trodden_jobs.probe import probe
@@ -58,6 +60,8 @@ class Replayer:
     def __call__(self, request: ReplayRequested) -> Observed | Probed:
         if isinstance(request, ProbeRequested):
             return probe(self._sandbox, request, self._watch)
+        if request.id.startswith(RERUN):
+            self._memo = _Memo()
         program, reads = program_of(request.procedure), frozenset(request.reads)
         heard = [
             (case, begun) for case in request.cases if (begun := start(program, case.trace, request.policy))
@@ -74,7 +78,9 @@ class Replayer:
             at=request.at,
             family=request.procedure.family,
             version=request.procedure.id,
-            observations=tuple(observations),
+            observations=tuple(
+                observations if request.procedure.writes else reread(self._sandbox, request, self._watch)
+            ),
             answers=request.id,
             policy=request.policy.stamp,
         )
@@ -121,9 +127,20 @@ def _observe(hearing: "_Hearing | None", begun: Start, case: Case, visible: set[
     except Unreproducible as cause:
         log.info("the sandbox cannot reproduce a case: %s", cause)
         return None
-    run, trace = hearing.attempt.run.digest, digest(case.trace.id)
-    return Observation(
-        begun.task, trace, verdict, 0.0, begun.trigger, run, True, case.revision, reason, begun.edition
+    run, change, shown = hearing.attempt.run, hearing.attempt.change, hearing.attempt.visible
+    through = run.status == "done"
+    return observation_of(
+        case,
+        begun.task,
+        verdict,
+        trigger=begun.trigger,
+        run=run.digest,
+        sandboxed=True,
+        reason=reason,
+        edition=begun.edition,
+        misfit="" if through else reliance_of(hearing.procedure).misfit(run.calls),
+        shown=tuple(sorted(shown)) if through else (),
+        marks=marks_of(change) if through else (),
     )
 
 
@@ -156,6 +173,7 @@ class _Hearing:
         self._new_trial = partial(Trial, sandbox, trace, reads)
         self._memo, self._program, self._values = memo, program, begun.values
         self._rulebook = begun.rulebook
+        self.procedure = program.procedure
         self._trace, self._success, self._reads = trace, trace.success, reads
         self._calls = calls_to_repeat(first_exchange(trace), reads)
         self._attempt_key = digest("attempt", world, program.procedure.id, begun.values, begun.rulebook.key)

@@ -1,15 +1,20 @@
 """What becomes of a recorded replay: evidence at once, or a referral to the sandbox."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from trodden.events import Event, Observed, ReplayRequested, Terms
-from trodden.evidence import Case, Observation
+from trodden.evidence import Case, Observation, Tie
 from trodden.procedures.model import Procedure
+from trodden.replay.judge import met_outage
 from trodden.values import digest
+
+CHUNK_BYTES = 256_000
 
 
 def sandbox_can_judge(procedure: Procedure, case: Case, terms: Terms) -> bool:
-    return terms.sandbox and procedure.writes and case.trace.success is not None
+    if not terms.sandbox or not procedure.writes or case.trace.success is None:
+        return False
+    return case.trace.success or not met_outage(procedure, case.trace)
 
 
 def is_conclusive(observation: Observation) -> bool:
@@ -39,7 +44,14 @@ def report(
     )
 
 
-def refer(cause: Event, procedure: Procedure, cases: Sequence[Case], terms: Terms) -> ReplayRequested:
+def refer(
+    cause: Event,
+    procedure: Procedure,
+    cases: Sequence[Case],
+    terms: Terms,
+    hard: Collection[str] = (),
+    ties: tuple[Tie, ...] = (),
+) -> ReplayRequested:
     return ReplayRequested(
         id=digest("replay", cause.id, procedure.id, [(case.trace.id, case.revision) for case in cases]),
         agent=procedure.agent,
@@ -47,5 +59,7 @@ def refer(cause: Event, procedure: Procedure, cases: Sequence[Case], terms: Term
         procedure=procedure,
         reads=tuple(sorted(terms.catalogue.reads)),
         cases=tuple(cases),
+        hard=tuple(case.trace.id for case in cases if case.trace.id in hard),
+        ties=ties,
         policy=terms.policy,
     )

@@ -8,8 +8,8 @@ from typing import ClassVar, Literal, TypeAlias
 
 from msgspec import Struct
 
-from trodden.catalogue import Catalogue
-from trodden.evidence import Case, Observation, Sighting
+from trodden.catalogue import Catalogue, Tool
+from trodden.evidence import Case, Observation, Sighting, Tie
 from trodden.policy import Policy
 from trodden.procedures.model import Procedure
 from trodden.trace import Trace
@@ -17,6 +17,11 @@ from trodden.trace import Trace
 State: TypeAlias = Literal["candidate", "shadow", "active", "suspended", "quarantined", "rejected", "retired"]
 LIVE: frozenset[State] = frozenset({"candidate", "shadow", "active", "suspended"})
 ANY_AGENT = "*"
+
+Cause: TypeAlias = Literal["terms", "age", "doubt", "retry", "quarantine", "sweep", "operator"]
+"""Why a version is revalidated. An operator asks for a `sweep` of all, or as `operator` names one."""
+RERUN = "rerun-"
+"""Begins the id of a revalidation's replay, which must run afresh and withdraws no evidence."""
 
 
 class Topic(StrEnum):
@@ -26,6 +31,7 @@ class Topic(StrEnum):
     SIGHTINGS = "sightings"
     CASES = "cases"
     PROPOSALS = "proposals"
+    REVALIDATIONS = "revalidations"
     REPLAYS = "replays"
     EVIDENCE = "evidence"
     LIFECYCLE = "lifecycle"
@@ -132,6 +138,17 @@ class Proposed(Event, frozen=True, kw_only=True):
     """Versions of its family that retire once it is active."""
 
 
+class RevalidationRequested(Event, frozen=True, kw_only=True):
+    """From the historian or an operator: check a version again, against today's terms and sandbox."""
+
+    topic = Topic.REVALIDATIONS
+    version: str
+    cause: Cause
+    occasion: str = ""
+    """The same while nothing has come of it, so that the historian does not ask twice."""
+    by: str = ""
+
+
 class ReplayRequested(Event, frozen=True, kw_only=True):
     """Asks for a sandbox run. The answer is an `Observed` whose `answers` is this event's id."""
 
@@ -142,10 +159,32 @@ class ReplayRequested(Event, frozen=True, kw_only=True):
     cases: tuple[Case, ...]
     policy: Policy = Policy()
     """Its rules and scopes bind in the sandbox as they do when it is served."""
+    hard: tuple[str, ...] = ()
+    """The ids of the traces to make hard cases from."""
+    ties: tuple[Tie, ...] = ()
 
     @property
     def key(self) -> str:
         return self.id
+
+
+class ProbeRequested(ReplayRequested, frozen=True, kw_only=True):
+    """Asks what reads show once a draft's writes are made. The answer is a `Probed`, and is no evidence."""
+
+    tools: tuple[Tool, ...]
+    """The reads that may be tried."""
+    built_from: tuple[str, ...]
+    supersedes: tuple[str, ...]
+
+
+class Probed(Event, frozen=True, kw_only=True):
+    """A draft with its read-backs, ready to be proposed. The first for each draft stands."""
+
+    topic = Topic.CASES
+    draft: str
+    procedure: Procedure
+    built_from: tuple[str, ...]
+    supersedes: tuple[str, ...]
 
 
 class FamilyEvent(Event, frozen=True, kw_only=True):
@@ -172,12 +211,18 @@ class Checked(FamilyEvent, frozen=True, kw_only=True):
     """What the structural checker found."""
     awaits: tuple[str, ...]
     """The replays that must all be answered before the version may leave `candidate`."""
+    cause: Cause | None = None
+    """Set if this is a revalidation."""
+    untried: int | None = None
+    """For a candidate or a quarantined version: how many traces that felled its ancestors have expired."""
 
 
 class Observed(FamilyEvent, frozen=True, kw_only=True):
     topic = Topic.EVIDENCE
     observations: tuple[Observation, ...]
     answers: str = ""
+    fair: bool = False
+    """Of traces as they came, and not from the casebook, which favours what is rare."""
     policy: str = ""
     """The stamp of the policy that it was judged under."""
 
@@ -194,6 +239,8 @@ class QuarantineOrdered(FamilyEvent, frozen=True, kw_only=True):
     topic = Topic.EVIDENCE
     by: str
     reason: str
+    automatic: bool = False
+    """No person gave it, so none need ask for the revalidation that may end it."""
 
 
 class StateChanged(FamilyEvent, frozen=True, kw_only=True):
@@ -217,6 +264,22 @@ class StateChanged(FamilyEvent, frozen=True, kw_only=True):
     """The editions of the instructions that it has qualified for since it was built."""
     settled: bool = False
     """A look-up with so much evidence that a sample of new traces is enough to keep watch on it."""
+    felled_by: tuple[str, ...] = ()
+    """The traces on which it was wrong."""
+    validated: float = 0.0
+    """When it was first checked, or last revalidated."""
+    doubted: float | None = None
+    """Since when traces have cast a doubt on it that no revalidation has looked into."""
+    unproven: bool = False
+    """Its latest revalidation in a sandbox did not pass."""
+    since: float | None = None
+    """When its family was last quarantined. Only evidence from after then counts for it."""
+    orders: int = 0
+    """How many quarantine orders `since` takes in."""
+    held: bool = False
+    """Quarantined by an operator, and none has asked for its revalidation."""
+    on_probation: bool = False
+    """Quarantined, but revalidated, and so watched for fresh evidence."""
 
 
 EVENTS: tuple[type[Event], ...] = (
@@ -229,6 +292,8 @@ EVENTS: tuple[type[Event], ...] = (
     Tick,
     Proposed,
     ReplayRequested,
+    ProbeRequested,
+    Probed,
     Checked,
     Observed,
     Approved,

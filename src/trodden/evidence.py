@@ -1,6 +1,7 @@
 """What was seen of a procedure on one trace."""
 
-from typing import Literal, TypeAlias
+from datetime import UTC, datetime
+from typing import Any, Literal, TypeAlias
 
 from msgspec import Struct
 
@@ -12,9 +13,11 @@ Verdict: TypeAlias = Literal["useful", "right", "wrong", "failed", "nothing"]
 useful   a look-up ran; `score` is the share of its reads that the agent went on to make
 right    a writer made a successful trace's change
 wrong    a writer made another change than a successful trace, or repeated a failed one's
-failed   a writer really ran, and the episode failed; nothing excuses this
+failed   a writer really ran, and the episode or a postcondition failed; nothing excuses this
 nothing  it says nothing either way, and withdraws what an earlier revision of the trace said
 """
+
+BROKEN = "it ran, and a postcondition failed"
 
 
 class Observation(Struct, frozen=True):
@@ -36,6 +39,27 @@ class Observation(Struct, frozen=True):
     """Why it was wrong, in words that hold no trace content."""
     edition: str = ""
     """That of the trace's instructions, unless the procedure was built under it."""
+    hard_cases: int = 0
+    """How many hard cases were made from this one."""
+    arrived: float = 0.0
+    began: float | None = None
+    """The trace's own timestamp. One without a zone is read as UTC."""
+    success: bool | None = None
+    served: bool = False
+    """A look-up really ran in this episode."""
+    misfit: str = ""
+    """A tool whose result lacked the shape that the procedure relies on."""
+    shown: tuple[str, ...] = ()
+    """Where a sandbox ran it through: the tools whose writes changed the snapshot."""
+    marks: tuple[str, ...] = ()
+    """Where a sandbox ran it through: digests of the change."""
+
+
+class Tie(Struct, frozen=True):
+    """A field of a read's result that always agreed with the request, as a record's owner does."""
+
+    tool: str
+    path: tuple[str, ...]
 
 
 class Case(Struct, frozen=True):
@@ -59,6 +83,20 @@ class Sighting(Struct, frozen=True):
     episode: str
     """The episode that it was taken to be of; none for an outcome that came before its trace."""
     outcome: bool = False
+
+
+def observation_of(case: Case, task: str, verdict: Verdict, **fields: Any) -> Observation:
+    trace = case.trace
+    began = datetime.fromisoformat(trace.timestamp) if trace.timestamp else None
+    return Observation(
+        task,
+        digest(trace.id),
+        verdict,
+        revision=case.revision,
+        arrived=case.arrived,
+        began=began.replace(tzinfo=began.tzinfo or UTC).timestamp() if began else None,
+        **{"success": trace.success} | fields,
+    )
 
 
 def task_of(trace: Trace, bound: Json) -> str:

@@ -17,6 +17,8 @@ from trodden.rules import Rulebook
 from trodden.trace import Call, CallKey, Transcript
 from trodden.values import Json, canonical
 
+DONE, NOT_DONE = "Done, do not repeat", "Not done"
+
 
 class Grant(NamedTuple):
     procedure: Procedure
@@ -209,8 +211,9 @@ def _handover(journal: Journal, progress: Progress | None = None) -> str:
     if not any(call.issued for call in journal.writes):
         return ""
     doubtful = progress.written[-1:] if progress and progress.status == "broken" else []
-    lines = [f"{_fate(call, call in doubtful)}: {_spelled(call)}" for call in journal.writes if call.issued]
-    lines += [f"Not done: {_spelled(intent)}" for intent in (progress.planned if progress else ())]
+    doubtful = progress.written if progress and progress.unconfirmed else doubtful
+    lines = [f"{_fate(call, call in doubtful)}: {spelled(call)}" for call in journal.writes if call.issued]
+    lines += [f"{NOT_DONE}: {spelled(intent)}" for intent in (progress.planned if progress else ())]
     return "\n".join(lines)
 
 
@@ -219,8 +222,8 @@ def _fate(call: Call, doubtful: bool) -> str:
         return "Failed"
     if doubtful or call.status != "ok":
         return "Sent, but check whether it took effect before sending it again"
-    return "Done, do not repeat"
+    return DONE
 
 
-def _spelled(call: Call | Intent) -> str:
+def spelled(call: Call | Intent) -> str:
     return f"{call.name}({canonical(call.arguments).decode()})"

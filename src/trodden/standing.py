@@ -30,8 +30,12 @@ class Standing(Struct, frozen=True, kw_only=True):
     """Those under which it was wrong."""
     confirmed: bool
     """A sandbox agreed with it on a task that it was not built from."""
+    hard_cases: int = 0
+    """How many the verifier has tried on it. They never count for it."""
     approved_by: str | None
     policy: str
+    validated: float = 0.0
+    """When it was first checked or last revalidated, in seconds since the epoch."""
     lacks: str
     """What stands between it and being active, in words. Empty if it is active or never can be."""
     built_from: tuple[str, ...]

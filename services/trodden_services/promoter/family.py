@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 from trodden.events import Checked, FamilyEvent, QuarantineOrdered, State, StateChanged
 from trodden.standing import Standing
@@ -9,21 +10,17 @@ from trodden.values import digest
 from trodden_services.promoter import bound
 from trodden_services.promoter.gates import earned_triggers, usefulness
 from trodden_services.promoter.lifecycle import Fact, Facts, next_state
+from trodden_services.promoter.quarantine import Quarantine, quarantine_of
 from trodden_services.promoter.version import Version
-
-SETTLED_TRACES = 500
-
-_PASSED: tuple[State, ...] = ("shadow", "active", "suspended", "retired")
 
 
 class Family:
     def __init__(self) -> None:
         self.versions: defaultdict[str, Version] = defaultdict(Version)
-        self._order: QuarantineOrdered | None = None
+        self._orders: dict[str, QuarantineOrdered] = {}
 
     def quarantine(self, order: QuarantineOrdered) -> None:
-        if not self._order or (order.at, order.id) < (self._order.at, self._order.id):
-            self._order = order
+        self._orders[order.id] = order
 
     def reconcile(self, cause: FamilyEvent) -> list[StateChanged]:
         """Bring the recorded states in line with the evidence.
@@ -37,8 +34,12 @@ class Family:
         return changes
 
     def standings(self) -> Iterator[Standing]:
-        for version, checked, facts in self._assessed():
-            tally, procedure, confidence = version.assess()[0], checked.procedure, checked.policy.confidence
+        for version, checked, facts, _ in self._assessed():
+            tally, procedure, confidence = (
+                version.assess().tally,
+                checked.procedure,
+                checked.policy.confidence,
+            )
             state, reason = _destination(version, facts)
             if version.recorded and state != version.state:
                 reason = version.recorded.reason
@@ -62,26 +63,41 @@ class Family:
                 editions=version.editions.qualified(checked.policy),
                 barred_editions=version.editions.barred(),
                 confirmed=tally.confirmed,
+                hard_cases=sum(version.hard_cases.values()),
                 approved_by=version.approval.by if version.approval else None,
                 policy=checked.policy.stamp,
+                validated=max(0.0, version.validated()),
                 lacks=_lacks(version.state, facts),
                 built_from=checked.built_from,
                 procedure=procedure,
             )
 
     def _changes(self, cause: FamilyEvent) -> Iterator[StateChanged]:
-        for version, checked, facts in self._assessed():
-            tally, last = version.assess()[0], version.recorded
+        for version, checked, facts, quarantine in self._assessed():
+            assessment, last = version.assess(), version.recorded
             state, reason = _destination(version, facts)
-            triggers, wrong_on = (
-                earned_triggers(checked.procedure, tally, checked.policy),
-                tuple(tally.faults),
-            )
-            basis = "" if facts.get(Fact.WAITING) else checked.basis
-            settled = not checked.procedure.writes and tally.traces >= SETTLED_TRACES
-            editions = version.editions.qualified(checked.policy)
-            news = state, triggers, checked.policy, checked.sandbox, wrong_on, basis, editions, settled
-            if last and news == _news(last):
+            # One that has come to rest for good takes no part in later quarantines.
+            binding = quarantine if state not in ("rejected", "retired") else None
+            resting = quarantine if state == "quarantined" else None
+            news: dict[str, Any] = {
+                "state": state,
+                "triggers": earned_triggers(checked.procedure, assessment.tally, checked.policy),
+                "policy": checked.policy,
+                "sandbox": checked.sandbox,
+                "counter_examples": tuple(assessment.tally.faults),
+                "felled_by": assessment.felled_by,
+                "basis": "" if facts.get(Fact.WAITING) else checked.basis,
+                "editions": version.editions.qualified(checked.policy),
+                "settled": assessment.settled,
+                "validated": max(0.0, version.validated()),
+                "doubted": assessment.doubted,
+                "unproven": bool(facts.get(Fact.UNPROVEN)),
+                "since": binding.since if binding else version.since,
+                "orders": binding.orders if binding else last.orders if last else 0,
+                "held": bool(resting and resting.holds(version)),
+                "on_probation": bool(resting and not resting.obstacle(version)),
+            }
+            if last and all(getattr(last, name) == value for name, value in news.items()):
                 continue
             sequence = last.sequence + 1 if last else 1
             yield StateChanged(
@@ -91,22 +107,15 @@ class Family:
                 family=checked.family,
                 version=checked.version,
                 sequence=sequence,
-                state=state,
                 reason=reason,
                 procedure=checked.procedure,
-                triggers=triggers,
-                policy=checked.policy,
-                sandbox=checked.sandbox,
-                counter_examples=wrong_on,
-                basis=basis,
-                editions=editions,
-                settled=settled,
+                **news,
             )
 
-    def _assessed(self) -> Iterator[tuple[Version, Checked, Facts]]:
+    def _assessed(self) -> Iterator[tuple[Version, Checked, Facts, Quarantine | None]]:
         """Each version that has been checked, with its own facts and its family's."""
         versions = sorted(self.versions.items())
-        quarantine = self._quarantine_reason(versions)
+        quarantine = quarantine_of(self.versions, self._orders.values())
         superseded = {
             older: f"version {newer} took over"
             for newer, version in versions
@@ -116,31 +125,9 @@ class Family:
         }
         for name, version in versions:
             if version.checked:
-                shared = {Fact.QUARANTINED: quarantine, Fact.SUPERSEDED: superseded.get(name, "")}
-                yield version, version.checked, version.assess()[1] | shared
-
-    def _quarantine_reason(self, versions: list[tuple[str, Version]]) -> str:
-        if self._order:
-            return f"ordered by {self._order.by}: {self._order.reason}"
-        for name, version in versions:
-            if version.recorded and version.state == "quarantined":
-                return version.recorded.reason
-            if version.state in _PASSED and (fault := version.assess()[1].get(Fact.WRONG)):
-                return f"version {name} was {fault}"
-        return ""
-
-
-def _news(said: StateChanged) -> tuple[object, ...]:
-    return (
-        said.state,
-        said.triggers,
-        said.policy,
-        said.sandbox,
-        said.counter_examples,
-        said.basis,
-        said.editions,
-        said.settled,
-    )
+                facts = version.assess().facts | {Fact.SUPERSEDED: superseded.get(name, "")}
+                facts |= quarantine.facts(version) if quarantine else {}
+                yield version, version.checked, facts, quarantine
 
 
 def _destination(version: Version, facts: Facts) -> tuple[State, str]:
@@ -148,12 +135,19 @@ def _destination(version: Version, facts: Facts) -> tuple[State, str]:
     if decided is None:
         return version.state, version.recorded.reason if version.recorded else ""
     state, words = decided
+    if state == "quarantined":
+        return state, facts.get(Fact.QUARANTINED) or (version.recorded.reason if version.recorded else "")
     return state, f"waits for {_lacks(state, facts)}" if _lacks(state, facts) else words
 
 
 def _lacks(state: State, facts: Facts) -> str:
+    if state == "quarantined":
+        return facts.get(Fact.BARRED, "")
     if state == "suspended" and facts[Fact.MALFORMED]:
         return f"tools that it fits again ({facts[Fact.MALFORMED]})"
+    if state == "suspended" and (failure := facts.get(Fact.UNPROVEN) or facts[Fact.DOUBTED]):
+        return f"a revalidation that passes ({failure})"
     if state in ("candidate", "shadow", "suspended"):
-        return facts.get(Fact.WAITING) or facts.get(Fact.LACKING, "")
+        fall = facts.get(Fact.FALLEN) and f"a recovery ({facts[Fact.FALLEN]})"
+        return facts.get(Fact.WAITING) or facts.get(Fact.LACKING) or fall or ""
     return ""

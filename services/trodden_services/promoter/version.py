@@ -1,81 +1,193 @@
 """All that the promoter has been told of one version."""
 
+from math import inf
+from typing import NamedTuple
+
 from msgspec.structs import replace
 
-from trodden.events import Approved, Checked, Observed, State, StateChanged
-from trodden.evidence import Observation
+from trodden.events import RERUN, Approved, Cause, Checked, Observed, State, StateChanged
+from trodden.evidence import BROKEN, Observation
 from trodden_services.promoter.editions import Editions
 from trodden_services.promoter.evidence_set import EvidenceSet, Tally
+from trodden_services.promoter.freshness import FreshEvidence
 from trodden_services.promoter.gates import look_up_gate, writer_gate
 from trodden_services.promoter.lifecycle import Fact, Facts
+from trodden_services.promoter.reruns import Reruns
+from trodden_services.promoter.trends import SURE, SUSPICIOUS, Latest, Trends, change_of_shape
+
+SETTLED_TRACES = 500
 
 _MOST_EARLY_ANSWERS = 4096
+
+
+class Assessment(NamedTuple):
+    tally: Tally
+    facts: Facts
+    """Those that hold without regard to its family."""
+    doubted: float | None = None
+    settled: bool = False
+    felled_by: tuple[str, ...] = ()
 
 
 class Version:
     def __init__(self) -> None:
         self.checked: Checked | None = None
         self.recorded: StateChanged | None = None
-        self.approval: Approved | None = None
         self.editions = Editions()
+        self.hard_cases: dict[str, int] = {}
+        """How many were made from each trace."""
+        self.heard = self.broke = -inf
+        """The time of the latest news of it, and the arrival of the latest trace in which it broke."""
+        self._approval: Approved | None = None
         self._evidence = EvidenceSet()
+        self._fresh: FreshEvidence | None = None
+        self._latest, self._shapes, self._reruns = Latest(), Latest(), Reruns()
+        self._trends, self._fair_trends = Trends(), Trends()
+        self._checks: dict[Cause | None, Checked] = {}
+        """The first that was no revalidation, and the latest revalidation of each cause."""
+        self._untried = (-inf, 0)
+        self._accused: dict[str, float] = {}
+        """When each trace was first held against it."""
         self._unanswered: dict[str, set[str]] = {}
         """By the id of the `Checked` that awaits them."""
         self._sandbox_checks: set[str] = set()
         self._recent_answers: dict[str, None] = {}
         """An answer may overtake the `Checked` that awaits it."""
-        self._assessment: tuple[Tally, Facts] | None = None
+        self._assessment: Assessment | None = None
 
     @property
     def state(self) -> State:
         return self.recorded.state if self.recorded else "candidate"
 
+    @property
+    def since(self) -> float | None:
+        return self.recorded.since if self.recorded else None
+
+    @property
+    def approval(self) -> Approved | None:
+        """None outlasts a quarantine."""
+        lapsed = self._approval and self.since is not None and self._approval.at <= self.since
+        return None if lapsed else self._approval
+
+    def validated(self, *causes: Cause | None) -> float:
+        """When it last finished a check of one of these causes or, given none, of any."""
+        checks = [check for cause, check in self._checks.items() if not causes or cause in causes]
+        return max((check.at for check in checks if not self._unanswered[check.id]), default=-inf)
+
+    def asked_for_since(self, time: float) -> bool:
+        return "operator" in self._checks and self._checks["operator"].at > time
+
     def record(self, change: StateChanged) -> None:
         if not self.recorded or (change.sequence, change.id) > (self.recorded.sequence, self.recorded.id):
+            if change.since != self.since:
+                self._assessment = self._fresh = None
             self.recorded = change
 
     def learn(self, event: Checked | Observed | Approved) -> None:
-        self._assessment = None
-        if isinstance(event, Observed):
-            for observation in event.observations:
-                self._observe(observation)
-            if event.answers:
-                self._note_answer(event.answers)
-        elif isinstance(event, Checked):
-            self._unanswered.setdefault(event.id, set(event.awaits).difference(self._recent_answers))
-            if event.sandbox and not event.problems:
-                self._sandbox_checks.add(event.id)
-            if not self.checked or (event.at, event.id) > (self.checked.at, self.checked.id):
-                self.checked = event
-        elif not self.approval or (event.at, event.id) < (self.approval.at, self.approval.id):
-            self.approval = event
+        self._assessment, self.heard = None, max(self.heard, event.at)
+        if isinstance(event, Approved):
+            if not self._approval or (event.at, event.id) > (self._approval.at, self._approval.id):
+                self._approval = event
+            return
+        self._reruns.learn(event)
+        if isinstance(event, Checked):
+            self._note_check(event)
+            return
+        for observation in event.observations:
+            # A sandbox that has changed must not take away the evidence that it gave before.
+            if observation.verdict != "nothing" or not event.answers.startswith(RERUN):
+                self._observe(observation, event)
+        if event.answers:
+            self._note_answer(event.answers)
 
-    def assess(self) -> tuple[Tally, Facts]:
-        """Its evidence, and the facts that follow from it without regard to its family."""
+    def assess(self) -> Assessment:
         if self._assessment is None:
-            tally = self._evidence.tally(self.checked.built_from if self.checked else ())
-            if all(self._unanswered[check] for check in self._sandbox_checks):
-                # A sandbox has confirmed nothing until it has been through every case of one check.
-                tally = tally._replace(confirmed=False)
-            self._assessment = tally, self._facts(self.checked, tally) if self.checked else {}
+            tally = self._tally(self.checked.built_from if self.checked else ())
+            self._assessment = self._judge(self.checked, tally) if self.checked else Assessment(tally, {})
         return self._assessment
 
-    def _observe(self, seen: Observation) -> None:
+    def _observe(self, seen: Observation, event: Observed) -> None:
+        if seen.hard_cases > self.hard_cases.get(seen.trace, 0):
+            self.hard_cases[seen.trace] = seen.hard_cases
+        if seen.arrived and not seen.sandboxed:
+            self._shapes.add(seen)
+            for trends in (self._trends, self._fair_trends) if event.fair else (self._trends,):
+                trends.add(seen)
+        if seen.served or (seen.misfit and not seen.run):
+            return
         if seen.edition:
             self.editions.add(seen)
-        self._evidence.add(
-            replace(seen, verdict="nothing") if seen.edition and seen.verdict == "wrong" else seen
-        )
+            seen = replace(seen, verdict="nothing") if seen.verdict == "wrong" else seen
+        if seen.verdict in ("wrong", "failed"):
+            self._accused[seen.trace] = min(event.at, self._accused.get(seen.trace, inf))
+        if seen.reason == BROKEN:
+            self.broke = max(self.broke, seen.arrived)
+        self._evidence.add(seen)
+        if seen.verdict != "nothing" or seen.revision:
+            self._latest.add(seen)
+        if self._fresh and not self._fresh.takes(seen):
+            self._fresh = None
 
-    def _facts(self, checked: Checked, tally: Tally) -> Facts:
+    def _tally(self, built_from: tuple[str, ...]) -> Tally:
+        tally = self._evidence.tally(built_from)
+        if self.since is not None:
+            self._fresh = self._fresh or FreshEvidence(
+                self.since, [*self._evidence.observations(), *self._latest.newest_first()]
+            )
+            tally = self._fresh.tally(tally, built_from)
+        if all(self._unanswered[check] for check in self._sandbox_checks):
+            # A sandbox has confirmed nothing until it has been through every case of one check.
+            tally = tally._replace(confirmed=False)
+        return tally
+
+    def _judge(self, checked: Checked, tally: Tally) -> Assessment:
+        policy, settled = checked.policy, False
         if checked.procedure.writes:
-            facts = writer_gate(checked.procedure, tally, checked.policy, self.approval is not None)
+            facts = writer_gate(checked.procedure, tally, policy, self.approval is not None)
+            if self._untried[1] and not self.approval and Fact.EARNED in facts:
+                facts[Fact.LACKING] = "approval, as traces that felled its ancestors have expired"
         else:
-            facts = look_up_gate(tally, checked.policy)
+            facts = look_up_gate(tally, policy)
+            terms = self.since, self.editions.qualified(policy), policy.usefulness
+            facts[Fact.FALLEN] = self._fair_trends.fall(*terms, SURE)
+            # The casebook's cases may raise a suspicion, and then every trace is looked at to settle it.
+            enough = tally.traces + len(self._trends.served) >= SETTLED_TRACES
+            settled = enough and not self._trends.fall(*terms, SUSPICIOUS)
         facts[Fact.MALFORMED] = "; ".join(checked.problems)
-        if self._unanswered[checked.id]:
+        if not self._unanswered[checked.id]:
+            facts[Fact.UNPROVEN] = self._reruns.objection()
+        elif checked.cause in (None, "sweep"):
             facts[Fact.WAITING] = "the answers of its replays"
-        return facts
+        else:
+            facts[Fact.WAITING] = facts[Fact.REVALIDATING] = f"its revalidation ({checked.cause})"
+        against = self._evidence.against(tally.faults)
+        facts[Fact.DOUBTED], doubted = self._doubt(against, facts)
+        return Assessment(tally, facts, doubted, settled, tuple(sorted({seen.trace for seen in against})))
+
+    def _doubt(self, against: list[Observation], facts: Facts) -> tuple[str, float | None]:
+        """In words, and since when if no revalidation has looked into it."""
+        looked = self.validated("doubt")
+        if against:
+            accused = min(self._accused[seen.trace] for seen in against)
+            excusable = all(seen.verdict == "wrong" and seen.success is False for seen in against)
+            return (facts[Fact.WRONG], accused) if excusable and looked < accused else ("", None)
+        if first := change_of_shape(self._shapes):
+            words = f"the results of {first.misfit} no longer have the shape that it relies on"
+            return words, first.arrived if looked < first.arrived else None
+        return "", None
+
+    def _note_check(self, check: Checked) -> None:
+        self._unanswered.setdefault(check.id, set(check.awaits).difference(self._recent_answers))
+        if check.sandbox and not check.problems:
+            self._sandbox_checks.add(check.id)
+        if check.untried is not None:
+            self._untried = max(self._untried, (check.at, check.untried))
+        if not self.checked or (check.at, check.id) > (self.checked.at, self.checked.id):
+            self.checked = check
+        pick = max if check.cause else min
+        self._checks[check.cause] = pick(
+            check, self._checks.get(check.cause, check), key=lambda c: (c.at, c.id)
+        )
 
     def _note_answer(self, request: str) -> None:
         for awaited in self._unanswered.values():

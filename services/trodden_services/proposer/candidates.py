@@ -1,7 +1,7 @@
 """What synthesis hands to the decider, and the parts that every procedure is finished with."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from trodden.catalogue import Catalogue
@@ -15,6 +15,8 @@ class Candidate(NamedTuple):
     procedure: Procedure
     built_from: tuple[str, ...]
     supersedes: tuple[str, ...] = ()
+    supports: Mapping[str, str] = {}
+    """For a writer: the traces on which it is right, each with its task."""
 
 
 def permits(steps: tuple[Step, ...], catalogue: Catalogue) -> dict[str, Permit]:

@@ -9,6 +9,7 @@ from trodden.events import (
     CaseFiled,
     Configured,
     Event,
+    Probed,
     Proposed,
     StateChanged,
     Terms,
@@ -17,7 +18,6 @@ from trodden.events import (
     TraceRecorded,
 )
 from trodden.evidence import Case
-from trodden.procedures.checker import check
 from trodden.procedures.model import Procedure
 from trodden.values import digest
 from trodden_services.casebook import Casebook
@@ -25,6 +25,7 @@ from trodden_services.decider import TermsByAgent
 from trodden_services.proposer.candidates import Candidate
 from trodden_services.proposer.intake import Intake
 from trodden_services.proposer.lookups.induction import LookUpInduction
+from trodden_services.proposer.probes import PATIENCE_SECONDS, probe_of, read_back_as_recorded
 from trodden_services.proposer.profile import Profile
 from trodden_services.proposer.requests.by_edition import WriterInduction
 
@@ -34,6 +35,9 @@ class _Agent:
     casebook: Casebook = field(default_factory=Casebook)
     proposed: dict[str, Procedure] = field(default_factory=dict)
     states: dict[str, StateChanged] = field(default_factory=dict)
+    probing: dict[str, tuple[Procedure, float]] = field(default_factory=dict)
+    """The drafts that wait for their read-backs, and since when. They stand for live versions meanwhile."""
+    probed: dict[str, Probed] = field(default_factory=dict)
     filed: int = 0
     """Counts the changes to the casebook."""
     studied: tuple[int, Terms] | None = None
@@ -66,6 +70,14 @@ class Proposer:
             case Tick():
                 agent = self._agents[event.agent]
                 agent.filed += agent.casebook.expire(event.at)
+                for draft, (_, since) in list(agent.probing.items()):
+                    if event.at > since + PATIENCE_SECONDS:
+                        del agent.probing[draft]
+                        agent.studied = None
+            case Probed():
+                agent = self._agents[event.agent]
+                agent.probing.pop(event.draft, None)
+                agent.probed.setdefault(event.draft, event)
             case Proposed():
                 self._agents[event.agent].proposed[event.procedure.id] = event.procedure
             case StateChanged():
@@ -77,23 +89,40 @@ class Proposer:
     def decide(self, event: Event) -> Sequence[Event]:
         if isinstance(event, TraceRecorded):
             return self._intake.file(event)
+        if isinstance(event, Probed):
+            first = self._agents[event.agent].probed[event.draft]
+            return self._propose(event, Candidate(first.procedure, first.built_from, first.supersedes))
         if not isinstance(event, Tick):
             return []
-        proposals = []
-        for procedure, built_from, supersedes in self._synthesise(event.agent):
-            if procedure.id not in self._agents[event.agent].proposed:
-                proposals.append(
-                    Proposed(
-                        id=digest("proposed", procedure.id),
-                        agent=event.agent,
-                        at=event.at,
-                        procedure=procedure,
-                        built_from=built_from,
-                        supersedes=supersedes,
-                    )
-                )
-                self.evolve(proposals[-1])
-        return proposals
+        return [
+            said for candidate in self._synthesise(event.agent) for said in self._finish(event, candidate)
+        ]
+
+    def _finish(self, cause: Event, candidate: Candidate) -> list[Event]:
+        agent, terms, draft = self._agents[cause.agent], self._terms[cause.agent], candidate.procedure
+        if not draft.writes:
+            return self._propose(cause, candidate)
+        if draft.id in agent.probed:
+            return self._propose(cause, candidate._replace(procedure=agent.probed[draft.id].procedure))
+        if not terms.sandbox:
+            procedure = read_back_as_recorded(candidate, agent.casebook.cases(), terms)
+            return self._propose(cause, candidate._replace(procedure=procedure))
+        agent.probing[draft.id] = draft, cause.at
+        return [probe_of(cause, candidate, agent.casebook.cases(), terms)]
+
+    def _propose(self, cause: Event, candidate: Candidate) -> list[Event]:
+        if candidate.procedure.id in self._agents[cause.agent].proposed:
+            return []
+        proposal = Proposed(
+            id=digest("proposed", candidate.procedure.id),
+            agent=cause.agent,
+            at=cause.at,
+            procedure=candidate.procedure,
+            built_from=candidate.built_from,
+            supersedes=candidate.supersedes,
+        )
+        self.evolve(proposal)
+        return [proposal]
 
     def _synthesise(self, name: str) -> Iterator[Candidate]:
         """Only when there is something new to learn from: a case, the terms or a counter-example."""
@@ -103,8 +132,9 @@ class Proposer:
             procedure
             for version, procedure in sorted(agent.proposed.items())
             if (version not in agent.states or agent.states[version].state in LIVE)
-            and not check(procedure, terms.catalogue)
+            and not self._terms.problems(procedure)
         ]
+        live += [draft for draft, _ in agent.probing.values()]
         fresh = agent.studied != (agent.filed, terms)
         if fresh or agent.requests is None:
             profile = Profile(agent.casebook.cases(), terms)

@@ -6,13 +6,28 @@ from dataclasses import dataclass, field
 from math import inf, nextafter
 from typing import NamedTuple
 
-from trodden.events import LIVE, CaseFiled, Checked, Configured, Event, Proposed, StateChanged, Tick, Topic
-from trodden.procedures.checker import check
+from trodden.events import (
+    LIVE,
+    CaseFiled,
+    Cause,
+    Checked,
+    Configured,
+    Event,
+    Proposed,
+    RevalidationRequested,
+    StateChanged,
+    Tick,
+    Topic,
+)
+from trodden.procedures.model import Procedure
 from trodden.values import digest
+from trodden_services.basis import basis_of, has_moved
 from trodden_services.casebook import Casebook
 from trodden_services.decider import TermsByAgent
 from trodden_services.roster import Roster
+from trodden_services.verifier.ancestry import inherited_quarantines, untried
 from trodden_services.verifier.replays import replay
+from trodden_services.verifier.reruns import as_reruns
 
 PATIENCE_SECONDS = 3600
 """A check that has come to nothing by then is made again."""
@@ -40,9 +55,9 @@ class Verifier:
     """Checks whatever the lifecycle does not show as checked under today's terms, so a restart loses none."""
 
     name = "verifier"
-    reads: tuple[Topic, ...] = (Topic.CASES, Topic.PROPOSALS)
+    reads: tuple[Topic, ...] = (Topic.CASES, Topic.PROPOSALS, Topic.REVALIDATIONS)
     follows: tuple[Topic, ...] = (Topic.SETTINGS, Topic.LIFECYCLE)
-    recalls: tuple[Topic, ...] = reads
+    recalls: tuple[Topic, ...] = (Topic.CASES, Topic.PROPOSALS)
 
     def __init__(self) -> None:
         self._terms = TermsByAgent()
@@ -69,42 +84,68 @@ class Verifier:
                 del docket.periods[next(iter(docket.periods))]
 
     def decide(self, event: Event) -> Sequence[Event]:
+        if isinstance(event, RevalidationRequested):
+            return list(self._revalidate(event))
         if not isinstance(event, Proposed | Tick):
             return ()
         proposals = self._dockets[event.agent].proposals
         versions = [event.procedure.id] if isinstance(event, Proposed) else sorted(proposals)
-        live = [proposals[v] for v in versions if self._roster.state(proposals[v].procedure) in LIVE]
-        basis = digest(self._terms[event.agent])
-        due = [proposal for proposal in live if self._is_due(proposal, basis, event.at)]
-        return [*self._check(event, due, basis), *self._catch_up(event, live)]
+        live = [proposals[v] for v in versions if self._is_live(proposals[v].procedure)]
+        due = [(each, self._why(each.procedure)) for each in live if self._is_due(each.procedure, event.at)]
+        return [*self._check(event, due), *self._catch_up(event, live)]
 
-    def _is_due(self, proposal: Proposed, basis: str, now: float) -> bool:
-        recorded, asked = self._roster.latest(proposal.procedure), self._asked.get(proposal.procedure.id)
+    def _is_live(self, procedure: Procedure) -> bool:
+        recorded = self._roster.latest(procedure)
+        return not recorded or recorded.state in LIVE or recorded.on_probation
+
+    def _is_due(self, procedure: Procedure, now: float) -> bool:
+        recorded, asked = self._roster.latest(procedure), self._asked.get(procedure.id)
+        basis = basis_of(procedure, self._terms[procedure.agent])
         if asked and asked.basis != basis:
             return True
         return not (recorded and recorded.basis == basis) and not (
             asked and now < asked.at + PATIENCE_SECONDS
         )
 
-    def _check(self, cause: Event, due: list[Proposed], basis: str) -> Iterator[Event]:
+    def _why(self, procedure: Procedure) -> Cause | None:
+        """A tick may bring new terms to light before the historian's request does."""
+        recorded = self._roster.latest(procedure)
+        basis = basis_of(procedure, self._terms[procedure.agent])
+        passed = recorded and recorded.state != "candidate"
+        return "terms" if recorded and passed and has_moved(recorded.basis, basis) else None
+
+    def _revalidate(self, request: RevalidationRequested) -> Iterator[Event]:
+        proposal = self._dockets[request.agent].proposals.get(request.version)
+        if not proposal or self._roster.state(proposal.procedure) in ("candidate", "rejected", "retired"):
+            return
+        if request.cause != "terms" or self._is_due(proposal.procedure, request.at):
+            yield from self._check(request, [(proposal, request.cause)])
+
+    def _check(self, cause: Event, due: list[tuple[Proposed, Cause | None]]) -> Iterator[Event]:
         if not due:
             return
-        terms = self._terms[cause.agent]
-        problems = {proposal.id: check(proposal.procedure, terms.catalogue) for proposal in due}
+        terms, cases = self._terms[cause.agent], self._dockets[cause.agent].casebook.cases()
+        fallen = self._roster.changes(cause.agent, "quarantined", "rejected")
+        problems = {proposal.id: self._terms.problems(proposal.procedure) for proposal, _ in due}
         # A check replaces what the last one awaited, so whatever may still be unanswered is asked again.
         to_replay = [
             proposal.procedure
-            for proposal in due
+            for proposal, why in due
             if not problems[proposal.id]
             and (
-                self._roster.state(proposal.procedure) == "candidate"
+                why
+                or self._roster.state(proposal.procedure) == "candidate"
                 or (terms.sandbox and proposal.procedure.writes)
             )
         ]
-        replays = replay(cause, to_replay, self._dockets[cause.agent].casebook.cases(), terms)
-        for proposal in due:
-            procedure = proposal.procedure
-            events = replays.get(procedure.id, [])
+        replays = replay(cause, to_replay, cases, terms, hard=True)
+        for proposal, why in due:
+            procedure, state = proposal.procedure, self._roster.state(proposal.procedure)
+            basis, events = basis_of(procedure, terms), replays.get(procedure.id, [])
+            if why and terms.sandbox:
+                events = as_reruns(cause, procedure, events, cases, terms)
+            if state == "candidate":
+                yield from inherited_quarantines(cause, procedure, fallen, cases)
             awaits = tuple(event.id for event in events)
             # The promoter goes by the latest check, so each must be later than the last, whatever the clock.
             asked, recorded = self._asked.get(procedure.id), self._roster.latest(procedure)
@@ -126,6 +167,8 @@ class Verifier:
                 basis=basis,
                 problems=tuple(problems[proposal.id]),
                 awaits=awaits,
+                cause=why,
+                untried=untried(procedure, fallen, cases) if state in ("candidate", "quarantined") else None,
             )
             yield from events
 
@@ -133,9 +176,7 @@ class Verifier:
         """The shadow evaluator may have seen these traces before it knew of a version."""
         docket, terms = self._dockets[cause.agent], self._terms[cause.agent]
         if traces := docket.periods.get(cause.id):
-            sound = [
-                proposal.procedure for proposal in live if not check(proposal.procedure, terms.catalogue)
-            ]
+            sound = [proposal.procedure for proposal in live if not self._terms.problems(proposal.procedure)]
             cases = [case for case in docket.casebook.cases() if case.trace.id in traces]
             for events in replay(cause, sound, cases, terms).values():
                 yield from events

@@ -123,6 +123,30 @@ def _path_absent(value: Json, path: list[str]) -> bool:
     return False
 
 
+def _no_refusal(answer: Json) -> bool:
+    return not isinstance(answer, str) or status_of_text(answer) == "ok"
+
+
+def shows(value: Json, wanted: Json) -> bool:
+    """The same but for what a back end does in storing it: letter case, outer spaces, rounding and type."""
+    one, other = (plain(round(v, 6)) if isinstance(v, float) else v for v in (value, wanted))
+    return str(one).strip().casefold() == str(other).strip().casefold()
+
+
+def _became(now: Json, was: Json, wanted: Json) -> bool:
+    """False only if it is as it was. Any third value may be another's doing."""
+    if not shows(now, wanted) and not shows(now, was):
+        raise Unavailable("it has changed, but not as expected")
+    return shows(now, wanted)
+
+
+def _or_nothing(value: Json, kind: type) -> Json:
+    """A read-back that finds nothing there is null."""
+    if value is not None and not isinstance(value, kind):
+        raise Unavailable("the answer has another shape")
+    return value
+
+
 A, B, N, S, L, OBJ = "any", "boolean", "number", "string", "array", "object"
 
 FUNCTIONS: dict[str, Function] = {
@@ -143,13 +167,18 @@ FUNCTIONS: dict[str, Function] = {
     "is_whole": Function((N,), B, "{} is whole", lambda number: number == int(number)),
     "all": Function((L,), B, "all of {}", lambda conditions: all(c is True for c in conditions)),
     "shaped": Function((OBJ, OBJ), B, "{} has the fields {}", _shaped),
-    "no_refusal": Function((S,), B, "{} does not sound like a refusal", lambda t: status_of_text(t) == "ok"),
+    "no_refusal": Function((A,), B, "{} does not sound like a refusal", _no_refusal),
     "lacks": Function((A, L), B, "{} has nothing at {}", _path_absent),
     "reads_like": Function((A, L), B, "{} reads like one of {}", lambda text, gists: gist(text) in gists),
     "follows": Function((S, L), B, "{} follows the outline {}", follows),
     "stands_in": Function((A, S), B, "{} stands in {}", lambda value, text: stands_in(as_text(value), text)),
     "mentions": Function((S, A), B, "{} mentions {}", lambda text, value: mentions(text, as_text(value))),
     "holds": Function((S, L), B, "{} holds text like {}", lambda t, shapes: bool(searcher(tuple(shapes))(t))),
+    # Read-backs
+    "became": Function((A, A, A), B, "{} has gone from {} to {}", _became),
+    "shows": Function((A, A), B, "{} shows {}", shows),
+    "exists": Function((A,), B, "{} is there", lambda record: _or_nothing(record, dict) is not None),
+    "rows": Function((A,), L, "{}", lambda items: _or_nothing(items, list) or []),
     # Lists
     "count": Function((L,), N, "the number of {}", len),
     "only": Function((L,), A, "the only one of {}", _only),

@@ -16,6 +16,7 @@ from trodden.procedures.expressions import CALLED, SAID, names
 from trodden.procedures.functions import Unavailable
 from trodden.procedures.journal import Journal
 from trodden.procedures.model import Branch, Ensure, ForEach, Invoke, Let, Procedure, Require, Step, flatten
+from trodden.procedures.read_backs import is_not_there, read_backs
 from trodden.procedures.render import wording
 from trodden.trace import Call, CallKey, call_key
 from trodden.values import Json
@@ -26,7 +27,6 @@ _OUTAGE = re.compile(
     r"\b(5\d\d|429|408)\b|time[d -]*out|temporar|service unavailable|try again|rate.?limit|connection",
     re.IGNORECASE,
 )
-_NOT_THERE = re.compile(r"\b404\b|not.?found|no such|does not exist", re.IGNORECASE)
 
 
 class Intent(NamedTuple):
@@ -49,6 +49,9 @@ class Progress:
     """Why it stopped. It holds no trace content."""
     written: list[Call] = field(default_factory=list)
     """Its writes that have been sent, whatever came of them."""
+    sent: list[Intent] = field(default_factory=list)
+    unconfirmed: bool = False
+    """A read-back did not show the writes, or showed something else."""
     planned: list[Intent] = field(default_factory=list)
     """Its writes that have not been sent, as far as they are known."""
     plan_is_whole: bool = True
@@ -83,6 +86,7 @@ class Program:
 
     def __init__(self, procedure: Procedure) -> None:
         self.procedure = procedure
+        self._read_backs = read_backs(procedure)
         self._run = self._block(procedure.steps)
         self._opening = [
             typed_evaluator(step.condition, "boolean")
@@ -163,7 +167,8 @@ class Program:
                 compute = evaluator(value)
                 return lambda walk, scope: scope.__setitem__(name, compute(scope))
             case Require() | Ensure():
-                return _check(step)
+                sees_back = not self._read_backs.isdisjoint(names(step.condition))
+                return _confirmation(step) if sees_back else _check(step)
             case ForEach():
                 return self._loop(step)
             case Branch(condition, then, otherwise):
@@ -187,6 +192,9 @@ class Program:
                 if all(intent.key != other.key for other in walk.calls):
                     walk.calls.append(intent)
                 raise Pending
+            if step.name in self._read_backs and is_not_there(call) and not is_outage(call):
+                scope[step.name] = None
+                return
             if call.text is None or call.status == "failed" or is_outage(call):
                 raise _Stop("abstained", f"{step.tool} failed")
             walk.has_read = True
@@ -213,12 +221,13 @@ class Program:
                 walk.writes_before = None
                 raise _Stop("abstained", "the agent has made a write of its own")
             walk.written.append(call)
+            walk.sent.append(intent)
             walk.writes_before = position + 1
             if call.text is None or is_outage(call):
                 raise _Stop("abstained", f"it is not known whether {step.tool} took effect")
             if call.status == "failed":
                 # With nothing read or written before it, a thing that is not there is the user's slip.
-                mistyped = position == 0 and not walk.has_read and _NOT_THERE.search(call.text)
+                mistyped = position == 0 and not walk.has_read and is_not_there(call)
                 raise _Stop("abstained" if mistyped else "broken", f"{step.tool} failed")
             scope[step.name] = call.result
 
@@ -266,6 +275,23 @@ def _check(step: Require | Ensure) -> _Runner:
             raise _Stop(status, reason())
 
     return check
+
+
+def _confirmation(step: Require | Ensure) -> _Runner:
+    """Only a plain no blames the procedure. It outranks an earlier doubt, though not an earlier failure."""
+    check = _check(step)
+
+    def confirm(walk: _Walk, scope: Scope) -> None:
+        try:
+            check(walk, scope)
+        except Unavailable as cause:
+            walk.unconfirmed = True
+            raise _Stop("abstained", f"reading back confirms nothing, as {cause}: {wording(step)}") from None
+        except _Stop as stop:
+            walk.stop, walk.unconfirmed = stop if walk.unconfirmed else walk.stop, True
+            raise
+
+    return confirm
 
 
 def is_outage(call: Call) -> bool:

@@ -137,21 +137,22 @@ def drive(program: Program, values: Scope, answer: Answer, rulebook: Rulebook = 
 
 
 class Recording:
-    """Answers calls from what one trace recorded."""
+    """Answers calls from what one trace recorded. A read stands only for one made after the same writes."""
 
     def __init__(self, calls: list[Call], reads: Container[str]) -> None:
         self._reads = reads
-        self._written = False
-        self._answers: dict[tuple[CallKey, bool], Call] = {}
-        written = False
+        self._written = written = frozenset[CallKey]()
+        self._answers: dict[tuple[CallKey, frozenset[CallKey] | None], Call] = {}
         for call in calls:
-            is_read = call.name in reads
-            known = self._answers.get((call.key, is_read and written))
-            if known is None or known.status != "ok":
-                self._answers[call.key, is_read and written] = call
-            written |= not is_read and call.status != "failed"
+            place = call.key, written if call.name in reads else None
+            if place not in self._answers or self._answers[place].status != "ok":
+                self._answers[place] = call
+            if call.name not in reads and call.status != "failed":
+                written |= {call.key}
 
     def __call__(self, name: str, arguments: dict[str, Json]) -> Call | None:
-        is_read = name in self._reads
-        self._written |= not is_read
-        return self._answers.get((call_key(name, arguments), is_read and self._written))
+        key = call_key(name, arguments)
+        if name in self._reads:
+            return self._answers.get((key, self._written))
+        self._written |= {key}
+        return self._answers.get((key, None))

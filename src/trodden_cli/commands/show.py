@@ -49,6 +49,7 @@ def _evidence(entry: Entry) -> Iterator[str]:
     if standing.effect != "read":
         yield f"right on {standing.right}, wrong on {standing.wrong} ({bound})"
         yield "confirmed in a sandbox" if standing.confirmed else "not confirmed in a sandbox"
+        yield f"{counted(standing.hard_cases, 'hard case')} tried, which can only count against it"
     elif standing.usefulness is not None:
         yield f"the agent went on to make {standing.usefulness:.0%} of its reads ({bound})"
     if standing.editions:

@@ -10,6 +10,7 @@ from trodden.events import StateChanged
 from trodden.procedures.checker import check
 from trodden.procedures.expressions import Apply, Const, nodes
 from trodden.procedures.model import Invoke, Let, Phrasing, Procedure, expressions, flatten
+from trodden.procedures.read_backs import read_backs
 from trodden.procedures.words import words
 from trodden.replay.requests import request_of
 from trodden_services.proposer.candidates import Candidate, shared_scopes
@@ -23,6 +24,7 @@ from trodden_services.proposer.requests.pooling import Member, Pool, member_of, 
 from trodden_services.proposer.requests.postconditions import learn_postconditions
 from trodden_services.proposer.requests.rehearsal import Rehearsal, Trial
 from trodden_services.proposer.requests.routes import Node, Route, routes_of
+from trodden_services.proposer.requests.sources import source_guards
 from trodden_services.proposer.requests.wordings import Wordings
 
 _HABITS = (0.5, 0.05)
@@ -46,7 +48,8 @@ def _wordings(procedure: Procedure) -> set[str]:
 
 
 def _actions(procedure: Procedure) -> list[Invoke | Let]:
-    return [step for step in flatten(procedure.steps) if isinstance(step, Invoke | Let)]
+    late = read_backs(procedure)
+    return [s for s in flatten(procedure.steps) if isinstance(s, Invoke | Let) and s.name not in late]
 
 
 class RequestInduction:
@@ -158,8 +161,9 @@ class RequestInduction:
 
     def _finish(self, fit: _Fit) -> Candidate | None:
         draft, policy = fit.draft, self._profile.policy
+        guards = [guard.condition for guard in fit.guards]
         procedure = draft.procedure(
-            [guard.condition for guard in fit.guards],
+            [*guards, *source_guards(draft, fit.supports, guards)],
             list(learn_postconditions(draft, fit.supports)),
             shared_scopes(trial.trace for trial in fit.supports),
         )
@@ -177,7 +181,8 @@ class RequestInduction:
         for task in sampled.values():
             if len(built_from) < (1 if policy.lab else policy.constant_tasks):
                 built_from.add(task)
-        return Candidate(procedure, tuple(sorted(built_from)))
+        supports = {trial.trace.id: trial.task for trial in fit.supports}
+        return Candidate(procedure, tuple(sorted(built_from)), supports=supports)
 
 
 def _rank(members: list[Member]) -> tuple[int, int, int, str]:

@@ -39,10 +39,10 @@ def _ensured(write: Invoke, facts: Facts, profile: Profile) -> Iterator[Expr]:
         ):
             yield apply("reads_like", answer, Const(wordings))
             yield from _echoed(write, facts) if len(wordings) == 1 else ()
-        elif all(isinstance(result, str) for result in results):
-            yield apply("no_refusal", answer)
         else:
             yield apply("is_a", answer, Const(sorted(set(map(type_name, results)))))
+            if any(isinstance(result, str) for result in results):
+                yield apply("no_refusal", answer)
         return
     found = [*_echoed(write, facts), *_steady(write, facts, profile)]
     if facts.tasks >= MANY_TASKS:
