@@ -134,7 +134,7 @@ def _observe(hearing: "_Hearing | None", begun: Start, case: Case, visible: set[
         begun.task,
         verdict,
         trigger=begun.trigger,
-        run=run.digest,
+        run="" if hearing.attempt.undeclared else run.digest,
         sandboxed=True,
         reason=reason,
         edition=begun.edition,

@@ -3,7 +3,11 @@
 from collections.abc import Sequence
 from typing import Protocol
 
+from trodden.catalogue import Catalogue, Tool
 from trodden.events import ANY_AGENT, Configured, Event, Terms, Topic
+from trodden.procedures.checker import check
+from trodden.procedures.model import Procedure
+from trodden_services.compatibility import honours
 
 
 class Decider(Protocol):
@@ -33,8 +37,11 @@ class TermsByAgent:
 
     def __init__(self) -> None:
         self._latest: dict[str, Configured] = {}
+        self._contracts: dict[str, Tool] = {}
+        """Every one that a tool has had, by signature."""
 
     def evolve(self, event: Configured) -> None:
+        self._contracts |= {tool.signature: tool for tool in event.terms.catalogue.tools.values()}
         known = self._latest.get(event.agent)
         if known is None or event.at >= known.at:
             self._latest[event.agent] = event
@@ -42,3 +49,12 @@ class TermsByAgent:
     def __getitem__(self, agent: str) -> Terms:
         latest = self._latest.get(agent) or self._latest.get(ANY_AGENT)
         return latest.terms if latest else Terms()
+
+    def problems(self, procedure: Procedure) -> list[str]:
+        """What the checker finds, where a tool that honours its old contract counts as unchanged."""
+        tools = dict(self[procedure.agent].catalogue.tools)
+        for name, permit in procedure.tools.items():
+            old = self._contracts.get(permit.signature)
+            if old and name in tools and honours(tools[name], old):
+                tools[name] = Tool(name, old.effect, old.schema)
+        return check(procedure, Catalogue(tools))

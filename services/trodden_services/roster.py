@@ -25,3 +25,8 @@ class Roster:
     def changes(self, agent: str, *states: State) -> list[StateChanged]:
         """The latest of each version that is in one of these states, in order of version."""
         return [change for _, change in sorted(self._latest[agent].items()) if change.state in states]
+
+    def watched(self, agent: str) -> list[StateChanged]:
+        """Those that new traces are evidence for."""
+        changes = self.changes(agent, "shadow", "active", "suspended", "quarantined")
+        return [change for change in changes if change.state != "quarantined" or change.on_probation]

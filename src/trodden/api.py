@@ -38,6 +38,13 @@ class Order(Struct, frozen=True, forbid_unknown_fields=True):
     """Counts only on a gateway without tokens. Otherwise the token's holder is recorded."""
 
 
+class Revalidation(Struct, frozen=True, forbid_unknown_fields=True):
+    version: Name
+    sweep: bool = False
+    """It is one of many that were not named, so this does not answer an operator's quarantine."""
+    by: Name | None = None
+
+
 class Ordered(Struct, frozen=True):
     id: str
     """The event's."""

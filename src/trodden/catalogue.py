@@ -17,12 +17,12 @@ def worst(effects: Iterable[Effect]) -> Effect:
     return max(effects, key=EFFECTS.index, default="read")
 
 
-def _without_prose(schema: Json, names: bool = False) -> Json:
+def without_prose(schema: Json, names: bool = False) -> Json:
     """`names` is true where the keys name properties, one of which may well be called "title"."""
     if not isinstance(schema, dict):
         return schema
     return {
-        key: _without_prose(inner, not names and key == "properties")
+        key: without_prose(inner, not names and key == "properties")
         for key, inner in schema.items()
         if names or key not in _PROSE_KEYWORDS
     }
@@ -38,7 +38,7 @@ class Tool(Struct, frozen=True):
     @property
     def signature(self) -> str:
         """Changes when the tool's contract does, and not when it is merely reworded."""
-        return digest(self.effect, _without_prose(self.schema))
+        return digest(self.effect, without_prose(self.schema))
 
 
 class Catalogue(Struct, frozen=True):

@@ -291,6 +291,7 @@ EVENTS: tuple[type[Event], ...] = (
     CaseFiled,
     Tick,
     Proposed,
+    RevalidationRequested,
     ReplayRequested,
     ProbeRequested,
     Probed,

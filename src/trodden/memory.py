@@ -14,11 +14,14 @@ from trodden.authority import Authority
 from trodden.errors import TroddenError
 from trodden.events import OutcomeRecorded, QuarantineOrdered, TraceArrived
 from trodden.evidence import is_drawn
+from trodden.issuing import issue_of
 from trodden.link import FLUSH_SECONDS, Link, StoreLink, breakage_reason
+from trodden.outages import Outages
 from trodden.procedures.model import Procedure
 from trodden.readers.chat import trace_of, transcript_of
 from trodden.recall import Decision, Library
 from trodden.store import Store
+from trodden.trace import Transcript
 from trodden.values import digest
 
 log = logging.getLogger(__name__)
@@ -34,6 +37,7 @@ class Memory:
         self._serving: tuple[Authority, Library] | None = None
         self._withdrawn: dict[str, str] = {}
         """The family of each grant that failed here. It holds even if the report could not be sent."""
+        self._outages = Outages()
 
     @classmethod
     def open(
@@ -103,9 +107,12 @@ class Memory:
         if conversation is not None and is_drawn(conversation, authority.policy.holdout):
             return Decision([], "this conversation is held out, to keep the comparison with the agent alive")
         names = None if tools is None else {_tool_name(tool) for tool in tools}
-        decision = library.decide(transcript_of(messages), _wall_clock(now), names, scopes)
+        transcript = transcript_of(messages)
+        decision = library.decide(transcript, _wall_clock(now), names, scopes)
         if decision.broken:
             self._withdraw(decision.broken, authority)
+        if down := self._down(transcript, decision, authority):
+            decision = replace(decision, calls=[], reason=f"{down} is not answering, so Trodden stands back")
         if caveat := self._link.caveat():
             return replace(decision, reason=f"{decision.reason}; {caveat}")
         return decision
@@ -169,6 +176,16 @@ class Memory:
             serving = self._serving = authority, library
         return serving
 
+    def _down(self, transcript: Transcript, decision: Decision, authority: Authority) -> str:
+        """A tool whose outage keeps this decision from starting a run. One that has begun goes on."""
+        last_turn = (call for call in transcript.calls if call.turn == transcript.turns - 1)
+        self._outages.see(last_turn, time.monotonic())
+        if not self._outages or not decision.calls:
+            return ""
+        begun = {issue.version for call in transcript.calls if (issue := issue_of(call.id))}
+        starting = [c.procedure for c in authority.active if c.version in {decision.version} - begun]
+        return self._outages.turn_away((tool for each in starting for tool in each.tools), time.monotonic())
+
     def _withdraw(self, procedure: Procedure, authority: Authority) -> None:
         grants = {
             change.id: change.family for change in authority.active if change.family == procedure.family
@@ -182,6 +199,7 @@ class Memory:
             family=procedure.family,
             version=procedure.id,
             by="memory",
+            automatic=True,
             reason=breakage_reason(procedure.id),
         )
         try:

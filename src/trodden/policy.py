@@ -10,10 +10,12 @@ from trodden.values import digest
 
 Share = Annotated[float, Meta(gt=0, lt=1)]
 Count = Annotated[int, Meta(ge=1)]
+Days = Annotated[float, Meta(gt=0, le=3650)]
 Name = Annotated[str, Meta(min_length=1)]
 Names = Annotated[tuple[Name, ...], Meta(min_length=1)]
 
 _LABELS = ("name", "version")
+_TIMING = ("revalidate_read_days", "revalidate_write_days", "revalidate_destructive_days", "quarantine_days")
 _ONLY_FOR_LOOK_UPS = ("usefulness", "usefulness_bound")
 _ONLY_FOR_WRITERS = ("rightness_bound", "phrasing_tasks")
 
@@ -44,6 +46,12 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True):
     """Tasks that must share a value before a procedure may hold it."""
     holdout: Annotated[float, Meta(ge=0, le=1)] = 0.02
     """The share of recorded conversations that go to the agent, to keep the comparison alive."""
+    revalidate_read_days: Days = 30.0
+    revalidate_write_days: Days = 7.0
+    revalidate_destructive_days: Days = 3.0
+    """How long a check lasts, by worst effect. It lasts half as long in a family that was quarantined."""
+    quarantine_days: Days = 1.0
+    """How long a quarantine that no operator ordered lasts before it is revalidated."""
     lab: bool = False
     """For benchmarks: one task confirmed in a sandbox makes a writer active, without approval."""
     rules: tuple[Rule, ...] = ()
@@ -59,7 +67,7 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True):
     def part_for(self, procedure: Procedure) -> str:
         """A digest of all that bears on this procedure: its gates, and the rules and scopes of its tools."""
         others = _ONLY_FOR_LOOK_UPS if procedure.writes else _ONLY_FOR_WRITERS
-        gates = self._settings_without(*_LABELS, *others, "holdout", "rules", "scopes")
+        gates = self._settings_without(*_LABELS, *_TIMING, *others, "holdout", "rules", "scopes")
         rules = {
             (tool, rule.require) for rule in self.rules for tool in rule.tools if tool in procedure.tools
         }

@@ -4,8 +4,10 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from trodden.catalogue import Catalogue
-from trodden.events import Terms
+from trodden.events import RevalidationRequested, Terms
 from trodden.policy import Policy
 from trodden.store import Store
 from trodden.trace import Trace
@@ -30,6 +32,7 @@ def learn(
     policy: Policy | None = None,
     agent: str | None = None,
     declared: Declared | None = None,
+    asked: Iterable[RevalidationRequested] = (),
     progress: Progress = no_progress,
     now: float | None = None,
 ) -> list[Report]:
@@ -52,7 +55,9 @@ def learn(
             pipeline.admit(opened.episodes.read(episodes))
             named = named or {*pipeline.settings, *pipeline.new}
             orders = opened.orders.waiting()
-            pipeline.learn(_terms(pipeline, named, options, declared), opened.orders.read(orders))
+            # A request must be later than the orders that it answers, and the lock may have taken time.
+            requests = [replace(request, at=started) for request in asked]
+            pipeline.learn(_terms(pipeline, named, options, declared), opened.orders.read(orders), requests)
             authorities, entries = project(history, pipeline.promoter.standings())
         opened.write_snapshots(authorities, entries)
         opened.orders.remove(orders)

@@ -19,6 +19,7 @@ _COMMANDS = {
     "show": ("show", "Show a procedure, its evidence, and what it still lacks."),
     "approve": ("order", "Approve a procedure that needs it. It still needs its evidence."),
     "quarantine": ("order", "Stop a procedure and the rest of its family, within a second."),
+    "revalidate": ("revalidate", "Check procedures again, against today's tools, sandbox and policy."),
     "history": ("history", "Show a procedure's timeline, or query the history with read-only SQL."),
     "status": ("status", "Say whether a fleet has caught up, and how far behind each service is."),
     "configure": ("configure", "Give a fleet the tools and the policy to judge an agent's procedures under."),

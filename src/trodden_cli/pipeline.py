@@ -13,6 +13,7 @@ from trodden_cli.snapshots import latest_settings
 from trodden_services.embedded import EmbeddedRunner, Worker, batches
 from trodden_services.historian.history import History
 from trodden_services.historian.joiner import join
+from trodden_services.historian.revalidations import RevalidationSchedule
 from trodden_services.promoter.decider import Promoter
 from trodden_services.proposer.decider import Proposer
 from trodden_services.shadow_evaluator.decider import ShadowEvaluator
@@ -46,6 +47,8 @@ class Pipeline:
         """Traces handed in, by agent."""
         self.new: Counter[str] = Counter()
         """Those that were news, and earlier ones whose outcome came."""
+        # Nothing more can arrive within one run, so a doubt need not wait.
+        self._schedule = RevalidationSchedule(doubt_seconds=0)
         self._history, self._now, self._progress = history, now, progress
         self._start = history.position
         self._proposed = self._replayed = 0
@@ -58,19 +61,30 @@ class Pipeline:
             self.new.update(event.agent for event in self._history.append(join(self._history, batch)))
             self._progress("Reading traces", self.arrived.total(), None)
 
-    def learn(self, terms: Mapping[str, Terms], orders: Iterable[Event] = ()) -> None:
-        """`terms` has every agent that has news, and any other whose terms are to change."""
+    def learn(
+        self, terms: Mapping[str, Terms], orders: Iterable[Event] = (), asked: Iterable[Event] = ()
+    ) -> None:
+        """`terms` has every agent that has news, and any other whose terms are to change.
+
+        `asked` are an operator's requests for revalidation, which are made under the new terms.
+        """
         self._history.expire(self._now)
         verifier, shadow = Verifier(), ShadowEvaluator()
         self._runner.start(self.proposer, verifier, self.promoter)
+        for event in self._history.read(self._schedule.topics):
+            self._schedule.evolve(event)
         self._runner.publish(orders)
         altered = {agent for agent in terms if _alters(self.terms(agent), terms[agent])}
         agents = sorted({*altered, *self.new})
-        for agent in agents:
+        asked = list(asked)
+        for agent in sorted({*agents, *(request.agent for request in asked)}):
             self._configure(agent, terms[agent])
+        self._runner.publish(asked)
         if not agents:
+            self._revalidate(terms)
             return
         self._runner.catch_up(self._traces("Explaining traces", self._start, agents), self.proposer)
+        self._revalidate(terms)
         self._generalise(agents)
         # The shadow evaluator comes last, so that this run's traces meet this run's procedures. New terms
         # can bring procedures that none of the earlier traces has met, so those go by again.
@@ -78,6 +92,7 @@ class Pipeline:
         for after, whose in (0, altered), (self._start, self.new.keys() - altered):
             if whose:
                 self._runner.catch_up(self._traces("Shadowing", after, whose), shadow)
+        self._revalidate(terms)
         self._generalise(agents)
 
     def terms(self, agent: str) -> Terms:
@@ -92,6 +107,14 @@ class Pipeline:
         identity = digest("configured", agent, terms, before and before.id)
         self.settings[agent] = Configured(id=identity, agent=agent, at=at, terms=terms)
         self._runner.publish([self.settings[agent]])
+
+    def _revalidate(self, terms: Mapping[str, Terms]) -> None:
+        """Whatever is due among the agents that this run is about."""
+        while due := [request for request in self._schedule.requests(self._now) if request.agent in terms]:
+            for request in due:
+                # The store may still say that there is a sandbox, which this run does not have.
+                self._configure(request.agent, terms[request.agent])
+            self._runner.publish(due)
 
     def _traces(self, stage: str, after: int, agents: Collection[str]) -> Iterator[Event]:
         total = self._history.count(Topic.TRACES, after)
@@ -111,6 +134,7 @@ class Pipeline:
                 self._runner.publish([Tick(id=identity, agent=agent, at=at)])
 
     def _watch(self, event: Event) -> None:
+        self._schedule.evolve(event)
         if isinstance(event, Proposed):
             self._proposed += 1
             self._progress("Proposing procedures", self._proposed, None)

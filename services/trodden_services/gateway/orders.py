@@ -7,8 +7,8 @@ from http import HTTPStatus
 
 from aiohttp import web
 
-from trodden.api import Breakage, NewTerms, Order, Ordered, Receipt
-from trodden.events import LIVE, Approved, Configured, QuarantineOrdered, StateChanged
+from trodden.api import Breakage, NewTerms, Order, Ordered, Receipt, Revalidation
+from trodden.events import LIVE, Approved, Configured, QuarantineOrdered, RevalidationRequested, StateChanged
 from trodden.link import breakage_reason
 from trodden.rule_checks import check_against
 from trodden_services.gateway.access import Access, Caller
@@ -25,6 +25,7 @@ class Orders:
     def routes(self) -> list[web.RouteDef]:
         return [
             web.post("/v1/orders", self._order),
+            web.post("/v1/revalidations", self._revalidate),
             web.post("/v1/terms", self._terms),
             web.post("/v1/authority/{agent:[^/]+}/broken", self._broken),
         ]
@@ -41,13 +42,28 @@ class Orders:
         kind = Approved if order.kind == "approve" else QuarantineOrdered
         return await self._record(kind, change, caller.holder or order.by or "operator", order.reason)
 
+    async def _revalidate(self, request: web.Request) -> web.Response:
+        caller = self._access.caller(request, "operate")
+        asked = decoded(await body_of(request), Revalidation)
+        change = self._latest(asked.version, caller)
+        event = RevalidationRequested(
+            id=uuid.uuid4().hex,
+            agent=change.agent,
+            at=time.time(),
+            version=change.version,
+            cause="sweep" if asked.sweep else "operator",
+            by=caller.holder or asked.by or "operator",
+        )
+        await self._backend.publish([event])
+        return reply(Receipt(1))
+
     async def _broken(self, request: web.Request) -> web.Response:
         caller, agent = self._access.caller(request, "authority"), request.match_info["agent"]
         caller.need_agent(agent)
         version = decoded(await body_of(request), Breakage).version
         change = self._latest(version, Caller(caller.holder, agent, caller.rights))
         by = f"memory ({caller.holder})" if caller.holder else "memory"
-        return await self._record(QuarantineOrdered, change, by, breakage_reason(version))
+        return await self._record(QuarantineOrdered, change, by, breakage_reason(version), automatic=True)
 
     async def _terms(self, request: web.Request) -> web.Response:
         caller = self._access.caller(request, "operate")
@@ -70,7 +86,12 @@ class Orders:
         raise RefusalError(HTTPStatus.NOT_FOUND, f"no procedure within reach has the id {version!r}")
 
     async def _record(
-        self, kind: type[Approved | QuarantineOrdered], change: StateChanged, by: str, reason: str
+        self,
+        kind: type[Approved | QuarantineOrdered],
+        change: StateChanged,
+        by: str,
+        reason: str,
+        **more: bool,
     ) -> web.Response:
         event = kind(
             id=uuid.uuid4().hex,
@@ -80,6 +101,7 @@ class Orders:
             version=change.version,
             by=by,
             reason=reason,
+            **more,
         )
         await self._backend.publish([event])
         if isinstance(event, QuarantineOrdered):

@@ -17,12 +17,13 @@ from trodden.standing import Standing
 from trodden.status import STRANDED_REPLAYS, Entry, FleetStatus, Moment
 from trodden_services.fleet.follower import Reader, partitions_of
 from trodden_services.fleet.lag import LagMeter, Positions, behind
-from trodden_services.fleet.observability import CONSUMED, LAG, Health
+from trodden_services.fleet.observability import CONSUMED, LAG, OVERDUE, Health
 from trodden_services.fleet.publisher import Publisher
 from trodden_services.fleet.records import DeadLetter, Partition, Record
 from trodden_services.fleet.settings import KafkaSettings
 from trodden_services.historian.archive import Archive, Outbox
 from trodden_services.historian.register import Register
+from trodden_services.historian.revalidations import RevalidationSchedule
 from trodden_services.historian.ticks import TickSchedule
 from trodden_services.historian.timeline import timeline
 
@@ -59,7 +60,8 @@ class Historian:
         """Only `thread`, which is a single one, touches the archive and the projections."""
         self._kafka, self._archive, self._assessor, self._thread = kafka, archive, assessor, thread
         self._publisher, self._meter, self._health = publisher, meter, health
-        self._register = Register()
+        self._register, self._revalidations = Register(), RevalidationSchedule()
+        self._revalidate_at = 0.0
         self._schedule = TickSchedule(archive.history.agents(), time.monotonic())
         self._last_ticks: dict[str, tuple[Partition, int]] = {}
         self._done = {each: archive.offsets.get(each, 0) for each in partitions_of(kafka, list(Topic))}
@@ -82,6 +84,7 @@ class Historian:
             while True:
                 records, began = await reader.poll(), time.monotonic()
                 await self._take(records)
+                await self._revalidate(any(record.topic == Topic.SETTINGS for record in records))
                 await self._tick(began)
                 if records:
                     await asyncio.sleep(began + _SHORTEST_ROUND_SECONDS - time.monotonic())
@@ -118,11 +121,14 @@ class Historian:
         return await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
 
     def _recall(self) -> None:
-        for event in self._archive.history.read([*Register.topics, Topic.EVIDENCE]):
+        for event in self._archive.history.read(
+            {*Register.topics, *RevalidationSchedule.topics, Topic.EVIDENCE}
+        ):
             self._project(event)
 
     def _project(self, event: Event) -> None:
         self._register.evolve(event)
+        self._revalidations.evolve(event)
         self._assessor.evolve(event)
 
     async def _take(self, records: list[Record]) -> None:
@@ -161,6 +167,13 @@ class Historian:
             await self._publisher.publish(outbox.traces)
             await self._publisher.publish(outbox.sightings)
             await self._on_thread(self._archive.published)
+
+    async def _revalidate(self, at_once: bool) -> None:
+        if at_once or time.monotonic() >= self._revalidate_at:
+            self._revalidate_at = time.monotonic() + _MEASURE_EVERY_SECONDS
+            if requests := await self._on_thread(self._revalidations.requests, time.time()):
+                await self._publisher.publish(requests)
+            OVERDUE.set(await self._on_thread(self._revalidations.overdue, time.time()))
 
     async def _tick(self, now: float) -> None:
         """No agent gets a tick while its last one waits, so a slow proposer is not buried in them."""

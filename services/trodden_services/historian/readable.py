@@ -11,6 +11,7 @@ from trodden.events import (
     Observed,
     Proposed,
     QuarantineOrdered,
+    RevalidationRequested,
     StateChanged,
 )
 from trodden.procedures.render import title
@@ -24,6 +25,7 @@ COLUMNS = {
     "observations": f"{_VERSION}, task VARCHAR, trace VARCHAR, revision INTEGER, verdict VARCHAR, "
     "score DOUBLE, sandboxed BOOLEAN, reason VARCHAR, policy VARCHAR",
     "orders": f"{_VERSION}, kind VARCHAR, operator VARCHAR, reason VARCHAR",
+    "revalidations": "version VARCHAR, cause VARCHAR, operator VARCHAR",
     "states": f"{_VERSION}, sequence INTEGER, state VARCHAR, reason VARCHAR",
 }
 """By table, those that follow the position, the time and the agent."""
@@ -63,5 +65,7 @@ def readable_rows(event: Event) -> Iterator[tuple[str, tuple[Any, ...]]]:
         case Approved() | QuarantineOrdered():
             kind = "approve" if isinstance(event, Approved) else "quarantine"
             yield "orders", (event.family, event.version, kind, event.by, event.reason)
+        case RevalidationRequested():
+            yield "revalidations", (event.version, event.cause, event.by)
         case StateChanged():
             yield "states", (event.family, event.version, event.sequence, event.state, event.reason)

@@ -27,6 +27,9 @@ WITH moments(seconds, stage, sequence, what, detail) AS (
     FROM orders WHERE version = $version
         OR (kind = 'quarantine' AND family IN (SELECT family FROM checks WHERE version = $version))
     UNION ALL
+    SELECT seconds, 3, 0, 'revalidation', concat(cause, ', by ' || nullif(operator, ''))
+    FROM revalidations WHERE version = $version
+    UNION ALL
     SELECT max(seconds) OVER (ORDER BY sequence), 4, sequence, state, reason
     FROM states WHERE version = $version
     QUALIFY state IS DISTINCT FROM lag(state) OVER (ORDER BY sequence)

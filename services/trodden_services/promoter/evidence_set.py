@@ -43,7 +43,7 @@ class Tally(NamedTuple):
 def _rank(seen: Observation) -> tuple[object, ...]:
     """Of two observations of one trace the higher stands. What really ran outranks any replay."""
     gravity = _BY_GRAVITY.index(seen.verdict)
-    rest = -seen.score, seen.trigger, seen.run, seen.reason
+    rest = -seen.score, seen.trigger, seen.run, seen.reason, -seen.arrived
     return seen.revision, seen.verdict == "failed", seen.sandboxed, gravity, rest
 
 
@@ -110,6 +110,12 @@ class EvidenceSet:
             faults=dict(sorted(self._faults.items())),
             traces=self._trace_count,
         )
+
+    def observations(self) -> list[Observation]:
+        return [seen for traces in self._traces.values() for seen in traces.values()]
+
+    def against(self, tasks: Iterable[str]) -> list[Observation]:
+        return [seen for task in tasks for seen in self._traces[task].values() if seen.verdict in _AGAINST]
 
     def _count(self, task: str, sign: int) -> None:
         found = _finding(self._traces[task].values())

@@ -81,7 +81,9 @@ class Family:
             resting = quarantine if state == "quarantined" else None
             news: dict[str, Any] = {
                 "state": state,
-                "triggers": earned_triggers(checked.procedure, assessment.tally, checked.policy),
+                "triggers": ()
+                if resting
+                else earned_triggers(checked.procedure, assessment.tally, checked.policy),
                 "policy": checked.policy,
                 "sandbox": checked.sandbox,
                 "counter_examples": tuple(assessment.tally.faults),

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from trodden.events import CaseFiled, Configured, Event, StateChanged, Terms, Topic, TraceRecorded
 from trodden.evidence import is_drawn
 from trodden.replay.judge import Judge
@@ -43,7 +45,7 @@ class ShadowEvaluator:
             if sandbox_can_judge(procedure, case, terms) and not is_conclusive(observation):
                 yield refer(event, procedure, [case], terms)
             else:
-                yield report(event, procedure, [observation], terms)
+                yield replace(report(event, procedure, [observation], terms), fair=True)
             if observation.verdict in ("wrong", "failed"):
                 # Of two shapes for one trace the casebook keeps the greater, and this sorts after any digest.
                 shape = f"wrong-{procedure.family}"
@@ -53,10 +55,7 @@ class ShadowEvaluator:
     def _judge(self, event: TraceRecorded, terms: Terms) -> Judge:
         """Writers meet every trace. Settled look-ups meet a sample, which takes in the policy's holdout."""
         if event.agent not in self._judges:
-            live, reads = (
-                self._roster.changes(event.agent, "shadow", "active", "suspended"),
-                terms.catalogue.reads,
-            )
+            live, reads = self._roster.watched(event.agent), terms.catalogue.reads
             unsettled = Judge(
                 [change.procedure for change in live if not change.settled], reads, terms.policy
             )

@@ -2,17 +2,19 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
-from trodden.evidence import Case, Observation, Verdict, task_of
+from trodden.evidence import BROKEN, Case, Observation, Verdict, observation_of, task_of
 from trodden.issuing import issue_of
 from trodden.policy import DEFAULT, Policy
 from trodden.procedures.instructions import new_edition
-from trodden.procedures.interpreter import Program
+from trodden.procedures.interpreter import Program, is_outage
 from trodden.procedures.journal import Journal
-from trodden.procedures.model import Procedure
+from trodden.procedures.model import AfterResult, Procedure
 from trodden.procedures.triggers import Firing, LookUps, Requests
 from trodden.recall import unmet
+from trodden.replay.misfits import reliance_of
 from trodden.replay.requests import (
     Recording,
     Run,
@@ -26,7 +28,6 @@ from trodden.replay.requests import (
 )
 from trodden.rules import Rulebook
 from trodden.trace import Call, CallKey, Trace
-from trodden.values import digest
 
 _NO_CALLS = Journal((), ())
 
@@ -93,6 +94,12 @@ class Judge:
         self._reads, self._policy = frozenset(reads), policy
         self._requests = Requests(every)
         self._look_ups = LookUps(every, self._reads)
+        self._followers: defaultdict[str, dict[str, Procedure]] = defaultdict(dict)
+        """The look-ups that a tool's result may start."""
+        for procedure, _ in every:
+            for trigger in procedure.triggers:
+                if isinstance(trigger, AfterResult):
+                    self._followers[trigger.tool][procedure.id] = procedure
 
     def observe(self, case: Case) -> Iterator[tuple[Procedure, Observation]]:
         if self._look_ups:
@@ -107,40 +114,73 @@ class Judge:
         for guess in guesses(self._look_ups, case.trace, self._reads, self._policy):
             by_version[guess.firing.program.procedure.id].append(guess)
         for made in by_version.values():
-            # Where Trodden made a read, its misses alone would be left to count, so none of them do.
-            if not any(guess.follower and guess.follower.issued for guess in made):
-                firing = made[0].firing
-                score = sum(guess.follower is not None for guess in made) / len(made)
-                task, trace = task_of(case.trace, firing.bound), digest(case.trace.id)
-                edition = new_edition(firing.program.procedure, case.trace.transcript.instructions)
-                observation = Observation(
-                    task, trace, "useful", score, firing.trigger, revision=case.revision, edition=edition
-                )
-                yield firing.program.procedure, observation
+            if observation := _observe_look_up(made, case):
+                yield made[0].firing.program.procedure, observation
+        calls = case.trace.transcript.calls
+        followers = (self._followers.get(name, {}) for name in dict.fromkeys(call.name for call in calls))
+        for procedure in {
+            v: p for each in followers for v, p in each.items() if v not in by_version
+        }.values():
+            if misfit := reliance_of(procedure).misfit(calls):
+                task = task_of(case.trace, case.trace.id)
+                yield procedure, observation_of(case, task, "nothing", misfit=misfit)
+
+
+def _observe_look_up(made: list[Guess], case: Case) -> Observation | None:
+    firing, trace = made[0].firing, case.trace
+    procedure, task = firing.program.procedure, task_of(trace, firing.bound)
+    if met_outage(procedure, trace):
+        return None
+    # Where Trodden made a read, its misses alone would be left to count, so none of them do.
+    if issued := [guess.follower for guess in made if guess.follower and guess.follower.issued]:
+        served = trace.success is not None and any(_is_from(procedure, call) for call in issued)
+        return observation_of(case, task, "nothing", served=True) if served else None
+    score = sum(guess.follower is not None for guess in made) / len(made)
+    edition = new_edition(procedure, trace.transcript.instructions)
+    return observation_of(case, task, "useful", score=score, trigger=firing.trigger, edition=edition)
+
+
+def met_outage(procedure: Procedure, trace: Trace) -> bool:
+    """One of its tools was down, so how the episode ended says nothing against the procedure."""
+    return any(call.name in procedure.tools and is_outage(call) for call in trace.transcript.calls)
+
+
+def _is_from(procedure: Procedure, call: Call) -> bool:
+    return (issue := issue_of(call.id)) is not None and issue.version == procedure.id
 
 
 def observe_request(program: Program, start: Start, case: Case, reads: Collection[str]) -> Observation:
-    trace = case.trace
-    run = drive(program, start.values, Recording(first_exchange(trace), reads), start.rulebook)
-    verdict, reason = judge_run(program.procedure, run, trace, reads)
-    return Observation(
+    procedure, calls = program.procedure, first_exchange(case.trace)
+    run = drive(program, start.values, Recording(calls, reads), start.rulebook)
+    verdict, reason = judge_run(procedure, run, case.trace, reads)
+    if _broke(program, start, calls, reads):
+        verdict, reason = "failed", BROKEN
+    return observation_of(
+        case,
         start.task,
-        digest(trace.id),
         verdict,
-        0.0,
-        start.trigger,
-        run.digest,
-        False,
-        case.revision,
-        reason,
-        start.edition,
+        trigger=start.trigger,
+        run=run.digest,
+        reason=reason,
+        edition=start.edition,
+        misfit=reliance_of(procedure).misfit(run.calls) if verdict == "nothing" else "",
     )
+
+
+def _broke(program: Program, start: Start, calls: list[Call], reads: Collection[str]) -> bool:
+    """Whether it really ran and a postcondition failed, whatever the agent then did to mend that."""
+    journal = Journal(takewhile(lambda call: call.issued or call.name in reads, calls), reads)
+    if not journal.writes or not _is_from(program.procedure, journal.writes[0]):
+        return False
+    return program.advance(start.values, journal).status == "broken"
 
 
 def judge_run(procedure: Procedure, run: Run, trace: Trace, reads: Collection[str]) -> tuple[Verdict, str]:
     """Compare a writer's run with the calls that the agent made for the same request."""
     calls, success = first_exchange(trace), trace.success
     issuers = {issue.version for call in calls if call.name not in reads and (issue := issue_of(call.id))}
+    if success is False and met_outage(procedure, trace):
+        return "nothing", ""
     if success is False and procedure.id in issuers:
         return "failed", "it ran, and the episode failed"
     still_reading = not run.writes and any(intent.name in reads for intent in run.progress.calls)
@@ -154,6 +194,9 @@ def judge_run(procedure: Procedure, run: Run, trace: Trace, reads: Collection[st
         if not success:
             return "wrong", "it repeats what a failed trace did"
         return ("nothing", "") if issuers else ("right", "")
-    if success and run.status != "abstained" and (whole or run.intended - theirs):
+    in_doubt = any(
+        call.name not in reads and is_outage(call) and call.name in procedure.tools for call in calls
+    )
+    if success and not in_doubt and run.status != "abstained" and (whole or run.intended - theirs):
         return "wrong", "its writes differ from those of a successful trace"
     return "nothing", ""

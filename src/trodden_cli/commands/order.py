@@ -30,7 +30,7 @@ def run(kind: OrderKind, source: Source, prefix: str, reason: str, by: str | Non
     standing = find(source.entries(), prefix).standing
     if kind == "approve" and standing.state not in LIVE:
         raise TroddenError(f"{standing.id} is {standing.state}, which no approval undoes: {standing.reason}")
-    pending = source.order(kind, standing, reason, by or _operator())
+    pending = source.order(kind, standing, reason, by or operator_name())
     entry = find(source.entries(), standing.id)
     standing = entry.standing
     warn_of_lab([entry.policy])
@@ -40,7 +40,7 @@ def run(kind: OrderKind, source: Source, prefix: str, reason: str, by: str | Non
         say(pending)
 
 
-def _operator() -> str:
+def operator_name() -> str:
     try:
         return getpass.getuser()
     except (KeyError, OSError):  # a container's user often has no name
