@@ -98,7 +98,7 @@ def _campaign(traces, ray, folder):
         nonlocal waited
         if stage == "Replaying in the sandbox" and not waited and done >= total / 2:
             waited = True
-            print("half-way", flush=True)
+            print("half-way", file=sys.__stdout__, flush=True)
 
     sandbox = only_in_this_process(Path(folder) / "sandbox")
     result = run_campaign(dockets(int(traces)), sandbox, Venue(ray), Path(folder), progress)

@@ -7,7 +7,7 @@ import socket
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, redirect_stdout
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
@@ -130,6 +130,7 @@ def _session(address: str, **options: Any) -> Iterator[None]:
             raise TroddenError(f"Ray at {address}: {error}") from error
         if callable(on_sigterm) and threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, on_sigterm)  # Ray has replaced a service's own handler.
-        yield
+        with redirect_stdout(sys.stderr):  # Ray prints its warnings, which would spoil a command's JSON.
+            yield
     finally:
         ray.shutdown()
