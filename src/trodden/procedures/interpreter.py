@@ -282,14 +282,15 @@ def _confirmation(step: Require | Ensure) -> _Runner:
     check = _check(step)
 
     def confirm(walk: _Walk, scope: Scope) -> None:
+        if walk.stop and not walk.unconfirmed:
+            return
         try:
             check(walk, scope)
         except Unavailable as cause:
             walk.unconfirmed = True
             raise _Stop("abstained", f"reading back confirms nothing, as {cause}: {wording(step)}") from None
         except _Stop as stop:
-            walk.stop, walk.unconfirmed = stop if walk.unconfirmed else walk.stop, True
-            raise
+            walk.stop, walk.unconfirmed = stop, True
 
     return confirm
 
