@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 from msgspec.structs import replace
 
+from gateways import SHOW, configured, eventually, gateway
 from refunds import CANCEL, CATALOGUE, READ, REFUND, procedure
 from shop import CANCEL as WORDINGS
 from shop import NOW, SCOPES, Episode, Shop, alone, answer, cancellations, learned, may_cancel, opening
@@ -169,7 +170,8 @@ def test_shadow_and_sandbox_count_what_the_policy_stops_as_nothing():
 
 def test_a_new_rule_binds_an_open_memory_and_lifting_it_restores_the_writer(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(link, "LOOK_EVERY_SECONDS", 0)
-    store = learned(tmp_path / "store", cancellations())
+    quick = Policy(name="quick", rightness_bound=0.7)
+    store = learned(tmp_path / "store", cancellations(50), policy=quick)
     memory, shop = Memory.open(store), Shop()
     order = next(
         each for each in list(shop.orders.values())[200:] if may_cancel(each) and 100 < each["total"] < 400
@@ -185,19 +187,32 @@ def test_a_new_rule_binds_an_open_memory_and_lifting_it_restores_the_writer(tmp_
         return " ".join(capsys.readouterr().out.split())
 
     assert decision().done
-    policy = read_policy(written(tmp_path, "version = '2030-05'\n" + rule_text("args.amount <= 50")))
+    policy = read_policy(
+        written(tmp_path, "version = '2030-05'\nrightness_bound = 0.7\n" + rule_text("args.amount <= 50"))
+    )
     learned(store, [], policy=policy)
     stopped = decision()
     assert 'the rule "cap" does not allow' in stopped.reason
     assert policy.stamp.startswith("shop 2030-05 #")
     for command in ["list"], ["list", "--json"], ["show", stopped.version], ["history", stopped.version]:
         assert policy.stamp in says(*command)
-    assert DEFAULT.stamp in says("history", "--sql", "SELECT DISTINCT policy FROM observations")
+    assert quick.stamp in says("history", "--sql", "SELECT DISTINCT policy FROM observations")
     with pytest.raises(TroddenError, match="`refnud` is not a tool"):
         learned(store, [], policy=ruling("true", "refnud"))
     assert not decision().done
-    learned(store, [], policy=DEFAULT)
+    learned(store, [], policy=quick)
     assert decision().done
+
+
+def test_a_fleets_new_rule_binds_before_any_procedure_is_judged_again():
+    with gateway() as door, Memory.connect(door.url, "desk") as memory:
+        assert memory.next(SHOW).calls
+        door.hear(configured(policy=ruling("args.ticket != 7", "show"), at=1.0))
+        eventually(lambda: 'the rule "mine"' in memory.next(SHOW).reason)
+        assert memory.next([{"role": "user", "content": "show ticket 8"}]).calls
+        with pytest.raises(TroddenError, match="`shwo` is not a tool"):
+            door.client().configure("desk", configured(policy=ruling("true", "shwo")).terms)
+        assert door.backend.events == []
 
 
 @pytest.mark.parametrize(

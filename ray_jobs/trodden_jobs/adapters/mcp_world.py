@@ -73,10 +73,17 @@ class McpWorld:
         # What the server writes as it starts is part of the world, and no call's doing.
         _ = self._client
         reads = {
-            f"{name} {canonical(arguments).decode()}": decoded(self.call(name, arguments))
+            f"{name} {canonical(arguments).decode()}": self._read(name, arguments)
             for name, arguments in self._sandbox.state
         }
         return {"reads": reads, "files": self._outward(files_in(self._folder, self._sandbox.ignored))}
+
+    def _read(self, name: str, arguments: dict[str, Json]) -> Json:
+        """Each of them worked at first, so one that fails now shows a change, such as a deletion."""
+        try:
+            return decoded(self.call(name, arguments))
+        except ToolFailed as error:
+            return {"failed": str(error)}
 
     @cached_property
     def _folder(self) -> Path:
