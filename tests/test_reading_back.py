@@ -135,6 +135,12 @@ class Rooms:
         return "Dropped."
 
 
+def serving(writer):
+    """As a memory would, had it earned its authority."""
+    library = Library([Grant(writer.procedure, (0,))], {"get_room", "get_booking", "list_bookings"})
+    return SimpleNamespace(next=lambda messages, **given: library.decide(transcript_of(messages)))
+
+
 def clean(agent, n):
     agent.call("get_room", room=f"R-{n}")
     agent.call("clean", room=f"R-{n}")
@@ -187,11 +193,32 @@ def test_each_kind_of_effect_is_read_back(tmp_path, request_text, work, sandbox)
     [writer] = [each for each in standings(store) if each.effect != "read"]
     assert writer.state == "shadow" and writer.right and writer.hard_cases
     assert "R-1" not in describe(writer.procedure)
-    library = Library([Grant(writer.procedure, (0,))], {"get_room", "get_booking", "list_bookings"})
-    memory = SimpleNamespace(next=lambda messages, **given: library.decide(transcript_of(messages)))
-    request = request_text.format(n=20, count=15)
+    memory, request = serving(writer), request_text.format(n=20, count=15)
     assert alone(memory, Rooms(), opening(request))[0].done
     assert alone(memory, Rooms(idle=True), opening(request))[0].broken
+
+
+def test_a_loop_reads_back_each_round_and_an_outage_there_leaves_a_true_note(tmp_path):
+    class Crowded(Rooms):
+        def __init__(self):
+            super().__init__()
+            self.bookings = {f"B-{n}": {"id": f"B-{n}", "room": f"R-{n % 30}"} for n in range(100, 175)}
+
+    records = []
+    for n in range(11, 30):
+        agent = Episode(Crowded(), opening(f"Drop all bookings of R-{n}"))
+        for booking in agent.call("list_bookings", room=f"R-{n}"):
+            agent.call("drop", booking=booking["id"])
+        records.append(agent.record(str(n)))
+    store = learned(tmp_path / "store", records, Crowded)
+    [writer] = [each for each in standings(store) if each.effect != "read"]
+    answers = iter([None, None, "Error: 503"])
+    decision, calls = alone(
+        serving(writer), Crowded(), opening("Drop all bookings of R-10"), fault=lambda name: next(answers)
+    )
+    assert writer.state == "shadow" and not decision.broken
+    assert [call.name for call in calls] == ["list_bookings", "drop", "list_bookings"]
+    assert [line.partition(":")[0] for line in decision.note.splitlines()] == [DONE, "Not done", "Not done"]
 
 
 def test_a_draft_that_waits_for_its_probe_is_not_drafted_again_until_patience_ends():

@@ -7,10 +7,10 @@ and every check that can come before the first write does.
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache
 from itertools import takewhile
 from typing import Literal, NamedTuple, TypeAlias
 
+from trodden.procedures.checks import Ending, Stop, check_of, confirmation_of
 from trodden.procedures.evaluation import Pending, Scope, evaluator, typed_evaluator
 from trodden.procedures.expressions import CALLED, SAID, names
 from trodden.procedures.functions import Unavailable
@@ -62,11 +62,6 @@ class Progress:
     outputs: dict[str, Json] = field(default_factory=dict)
 
 
-class _Stop(Exception):
-    def __init__(self, status: Status, reason: str) -> None:
-        self.status, self.reason = status, reason
-
-
 class _Walk(Progress):
     def __init__(self, journal: Journal) -> None:
         super().__init__()
@@ -75,7 +70,7 @@ class _Walk(Progress):
         """How many writes the step in hand comes after; None while one of them is still to be made."""
         self.waiting = self.has_read = False
         self.write_keys: set[CallKey] = set()
-        self.stop: _Stop | None = None
+        self.stop: Stop | None = None
 
 
 _Runner: TypeAlias = Callable[[_Walk, Scope], None]
@@ -109,7 +104,7 @@ class Program:
         walk, scope = _Walk(journal), dict(values)
         self._run(walk, scope)
         if self.procedure.writes and walk.stop is None and len(journal.writes) > len(walk.written):
-            walk.stop = _Stop("abstained", "the agent has made a write of its own")
+            walk.stop = Stop("abstained", "the agent has made a write of its own")
         if walk.stop and (self.procedure.writes or not walk.calls):
             walk.status, walk.reason, walk.calls = walk.stop.status, walk.stop.reason, []
         elif not walk.calls and walk.planned:
@@ -143,9 +138,9 @@ class Program:
                         walk.unplanned.update(inner.tool for inner in invoked if self._is_write(inner))
                     continue
                 except Unavailable as cause:
-                    status: Status = "broken" if isinstance(step, Ensure) else "abstained"
-                    walk.stop = walk.stop or _Stop(status, f"{cause}, in: {wording(step)}")
-                except _Stop as stop:
+                    status: Ending = "broken" if isinstance(step, Ensure) else "abstained"
+                    walk.stop = walk.stop or Stop(status, f"{cause}, in: {wording(step)}")
+                except Stop as stop:
                     walk.stop = walk.stop or stop
                 # A writer walks on, because the note for the agent lists the writes that were still to come.
                 if not self.procedure.writes:
@@ -168,7 +163,7 @@ class Program:
                 return lambda walk, scope: scope.__setitem__(name, compute(scope))
             case Require() | Ensure():
                 sees_back = not self._read_backs.isdisjoint(names(step.condition))
-                return _confirmation(step) if sees_back else _check(step)
+                return confirmation_of(step) if sees_back else check_of(step)
             case ForEach():
                 return self._loop(step)
             case Branch(condition, then, otherwise):
@@ -188,7 +183,7 @@ class Program:
             call = walk.journal.read(intent.key, walk.writes_before if writer else None)
             if call is None:
                 if writer and len(walk.journal.writes) > walk.writes_before:
-                    raise _Stop("abstained", f"a write was made before {step.tool} was read")
+                    raise Stop("abstained", f"a write was made before {step.tool} was read")
                 if all(intent.key != other.key for other in walk.calls):
                     walk.calls.append(intent)
                 raise Pending
@@ -196,7 +191,7 @@ class Program:
                 scope[step.name] = None
                 return
             if call.text is None or call.status == "failed" or is_outage(call):
-                raise _Stop("abstained", f"{step.tool} failed")
+                raise Stop("abstained", f"{step.tool} failed")
             walk.has_read = True
             scope[step.name] = call.result
 
@@ -208,27 +203,27 @@ class Program:
         def write(walk: _Walk, scope: Scope) -> None:
             intent, position = intend(scope), len(walk.written)
             if intent.key in walk.write_keys:
-                raise _Stop("abstained", f"it would make the same {step.tool} twice")
+                raise Stop("abstained", f"it would make the same {step.tool} twice")
             walk.write_keys.add(intent.key)
             if walk.planned or position >= len(walk.journal.writes):
-                if walk.waiting and not walk.planned and not walk.calls:
-                    raise _Stop("abstained", "it needs a value that it was not given")
+                if walk.waiting and not (walk.planned or walk.calls or walk.stop):
+                    raise Stop("abstained", "it needs a value that it was not given")
                 walk.planned.append(intent)
                 walk.writes_before = None
                 return
             call = walk.journal.writes[position]
             if call.key != intent.key:
                 walk.writes_before = None
-                raise _Stop("abstained", "the agent has made a write of its own")
+                raise Stop("abstained", "the agent has made a write of its own")
             walk.written.append(call)
             walk.sent.append(intent)
             walk.writes_before = position + 1
             if call.text is None or is_outage(call):
-                raise _Stop("abstained", f"it is not known whether {step.tool} took effect")
+                raise Stop("abstained", f"it is not known whether {step.tool} took effect")
             if call.status == "failed":
                 # With nothing read or written before it, a thing that is not there is the user's slip.
                 mistyped = position == 0 and not walk.has_read and is_not_there(call)
-                raise _Stop("abstained" if mistyped else "broken", f"{step.tool} failed")
+                raise Stop("abstained" if mistyped else "broken", f"{step.tool} failed")
             scope[step.name] = call.result
 
         return write
@@ -239,7 +234,7 @@ class Program:
         def loop(walk: _Walk, scope: Scope) -> None:
             items = over(scope)
             if len(items) > step.limit:
-                raise _Stop("abstained", f"there are more than {step.limit} items, in: {wording(step)}")
+                raise Stop("abstained", f"there are more than {step.limit} items, in: {wording(step)}")
             # Each round's opening reads wait for no other round's writes, so they all come first.
             opening = walk.writes_before
             ends = [opening]
@@ -262,37 +257,6 @@ def _intender(step: Invoke) -> Callable[[Scope], Intent]:
         return Intent(step.name, step.tool, arguments, call_key(step.tool, arguments), scope)
 
     return intend
-
-
-def _check(step: Require | Ensure) -> _Runner:
-    holds = typed_evaluator(step.condition, "boolean")
-    status: Status = "abstained" if isinstance(step, Require) else "broken"
-    kind = "guard" if isinstance(step, Require) else "postcondition"
-    reason = cache(lambda: f"the {kind} does not hold: {wording(step.condition)}")
-
-    def check(walk: _Walk, scope: Scope) -> None:
-        if not holds(scope):
-            raise _Stop(status, reason())
-
-    return check
-
-
-def _confirmation(step: Require | Ensure) -> _Runner:
-    """Only a plain no blames the procedure. It outranks an earlier doubt, though not an earlier failure."""
-    check = _check(step)
-
-    def confirm(walk: _Walk, scope: Scope) -> None:
-        if walk.stop and not walk.unconfirmed:
-            return
-        try:
-            check(walk, scope)
-        except Unavailable as cause:
-            walk.unconfirmed = True
-            raise _Stop("abstained", f"reading back confirms nothing, as {cause}: {wording(step)}") from None
-        except _Stop as stop:
-            walk.stop, walk.unconfirmed = stop, True
-
-    return confirm
 
 
 def is_outage(call: Call) -> bool:
