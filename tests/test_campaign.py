@@ -54,14 +54,15 @@ def test_a_campaign_replays_the_casebook_and_leaves_the_store_as_it_was(campaign
     assert [name for name in [*result, *found] if f"`{name}`" not in manual] == []
 
 
-def test_recorded_verdicts_on_other_traces_can_quarantine(campaign, store, tmp_path):
+def test_recorded_verdicts_on_other_traces_can_stop_a_writer(campaign, store, tmp_path):
     [writer] = active(store, "write")
     failures = [r | {"id": f"new-{n}", "task": f"new-{n}"} for n, r in enumerate(records()[-20:])]
     arguments = write_traces(tmp_path / "new.jsonl", failures, success=False), "--procedure", writer.id[:6]
     [found] = campaign(*arguments)["procedures"]
     assert found["verdicts"]["wrong"] and found["faults"] and active(store, "write")
     assert campaign(*arguments, "--record")["procedures"] == [found]
-    assert [each.state for each in standings(store) if each.id == writer.id] == ["quarantined"]
+    [after] = [each for each in standings(store) if each.id == writer.id]
+    assert after.wrong == len(found["faults"]) and not active(store, "write")
 
 
 def test_an_interrupted_campaign_goes_on_from_its_journal_even_if_that_is_torn(tmp_path):
