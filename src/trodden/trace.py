@@ -23,6 +23,7 @@ _DOUBTFUL_TEXT = re.compile(
     re.IGNORECASE,
 )
 _LONGEST_OPENING = 160
+_MCP_FIELDS = frozenset({"content", "structuredContent", "isError", "_meta"})
 _ERROR_FIELDS = frozenset({"error", "errors", "message", "code", "status", "detail", "details", "type"})
 
 
@@ -44,6 +45,13 @@ def _is_bare(result: dict[str, Json]) -> bool:
     return sum(bool(value) for key, value in result.items() if key not in _ERROR_FIELDS) < 3
 
 
+def _decoded(text: str) -> Json:
+    try:
+        return msgspec.json.decode(text)
+    except (ValueError, RecursionError):
+        return text
+
+
 class Call(Struct, dict=True):
     """A tool call, with its answer if one came."""
 
@@ -63,13 +71,13 @@ class Call(Struct, dict=True):
 
     @cached_property
     def result(self) -> Json:
-        """The decoded result; text that is not JSON stays text."""
+        """The decoded result, out of any MCP envelope; text that is not JSON stays text."""
         if self.text is None:
             return None
-        try:
-            return msgspec.json.decode(self.text)
-        except (ValueError, RecursionError):
-            return self.text
+        match result := _decoded(self.text):
+            case {"content": [{"type": "text", "text": str(inner)}]} if not result.get("isError"):
+                return _decoded(inner) if result.keys() <= _MCP_FIELDS else result
+        return result
 
     @cached_property
     def status(self) -> Status:

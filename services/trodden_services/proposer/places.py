@@ -10,6 +10,8 @@ from trodden.values import Json, Path
 
 _FIELD_NAME = re.compile(r"[^\d@]*\d?")
 _MOST_FIELDS = 40
+_MOST_ENVELOPE_FIELDS = 4
+_ENVELOPES = frozenset({"result", "output", "data", "response", "message", "text", "content", "stdout"})
 
 
 class Listing(NamedTuple):
@@ -52,14 +54,20 @@ def fields_of(value: Json, path: Path = ()) -> Iterator[tuple[Path, Json]]:
 
 def places(result: Json) -> Iterator[tuple[Place, int, Json]]:
     """Every value in a result down to the items of its collections, with the item's position or -1."""
-    for name, value in blanks(result).items() if isinstance(result, str) else ():
-        yield Place(None, (name,)), -1, value
     for path, value in fields_of(result):
+        for name, blank in blanks(value).items() if is_prose(result, path, value) else ():
+            yield Place(None, (*path, name)), -1, blank
         yield Place(None, path), -1, value
         for position, item in enumerate(items_of(value) or ()):
             listing = Listing(path, isinstance(value, dict))
             for inner_path, inner in fields_of(item):
                 yield Place(listing, inner_path), position, inner
+
+
+def is_prose(result: Json, path: Path, value: Json) -> bool:
+    """Text that is the whole result, or all that a thin envelope has to say."""
+    wrapped = len(path) == 1 and len(result) <= _MOST_ENVELOPE_FIELDS and path[0].lower() in _ENVELOPES
+    return isinstance(value, str) and (wrapped or not path)
 
 
 def is_scalar(value: Json) -> bool:

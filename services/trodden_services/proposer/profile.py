@@ -37,7 +37,7 @@ def names_a_state(place: Place) -> bool:
     return bool(place.path) and _STATE_FIELD.search(place.path[-1]) is not None
 
 
-def _is_personal(place: Place) -> bool:
+def is_personal(place: Place) -> bool:
     """A person's standing is the world's. Whatever else is recorded under a person may be their own."""
     if place.path[-1:] == ("country",):
         return False
@@ -124,7 +124,7 @@ class Profile:
         """The values of a field that takes few, each again and again; otherwise none."""
         seen = self._fields.get((tool, place), Counter())
         flags = not any(isinstance(value, str) for value in seen)
-        if (_is_personal(place) and not flags) or len(seen) > _MOST_STATUSES or not all(map(is_label, seen)):
+        if (is_personal(place) and not flags) or len(seen) > _MOST_STATUSES or not all(map(is_label, seen)):
             return []
         return sorted(seen, key=canonical) if flags or len(seen) == 1 or seen.total() >= 2 * len(seen) else []
 

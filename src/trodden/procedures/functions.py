@@ -5,10 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from functools import reduce
 
 from trodden.procedures.cues import stands_in, values_after
 from trodden.procedures.shapes import searcher
-from trodden.procedures.words import amount_in, follows, gist, mentions
+from trodden.procedures.words import amount_in, follows, gist, mentions, unit_of
 from trodden.trace import status_of_text
 from trodden.values import Json, plain, type_name
 
@@ -17,6 +18,9 @@ _WARNING = re.compile(
     r"|warning|error|refunded|cancel|deleted|archived|suspended|restricted)",
     re.IGNORECASE,
 )
+
+
+EVERY_ITEM = "*"
 
 
 class Unavailable(Exception):
@@ -115,6 +119,16 @@ def _shaped(record: dict[str, Json], shape: dict[str, Json]) -> bool:
     ) and not any(record[key] and _WARNING.search(key) for key in record.keys() - shape.keys())
 
 
+def _wherever(value: Json, path: list[str]) -> list[Json]:
+    """What stands at a path, with nothing for what is absent or null."""
+    if value is None or not path:
+        return [] if value is None else [value]
+    if path[0] == EVERY_ITEM:
+        items = value.values() if isinstance(value, dict) else value
+        return [found for item in items for found in _wherever(item, path[1:])]
+    return _wherever(value[path[0]], path[1:]) if path[0] in value else []
+
+
 def _path_absent(value: Json, path: list[str]) -> bool:
     for key in path:
         if not isinstance(value, dict) or key not in value:
@@ -188,6 +202,7 @@ FUNCTIONS: dict[str, Function] = {
     "greatest": Function((L, S), A, "the one of {} with the greatest {}", _ranked(max)),
     "agreed": Function((A, "..."), A, "if all the same: {}", _agreed),
     "list": Function((A, "..."), L, "[{}]", lambda *items: list(items)),
+    "wherever": Function((A, L), L, "whatever {} has at {}", _wherever),
     "keys": Function((OBJ,), L, "the keys of {}", list),
     "values": Function((OBJ,), L, "the values of {}", lambda record: list(record.values())),
     "entries": Function(
@@ -202,6 +217,8 @@ FUNCTIONS: dict[str, Function] = {
     # Numbers
     "amount": Function((S,), N, "amount({})", _amount),
     "number": Function((S,), N, "number({})", int),
+    "unit": Function((S,), S, "the unit of {}", unit_of),
+    "sum": Function((L,), N, "the sum of {}", lambda numbers: reduce(_exact(Decimal.__add__), numbers, 0)),
     "plus": Function((N, N), N, "({} + {})", _exact(Decimal.__add__)),
     "minus": Function((N, N), N, "({} - {})", _exact(Decimal.__sub__)),
     "times": Function((N, N), N, "({} * {})", _exact(Decimal.__mul__)),

@@ -8,7 +8,7 @@ from datetime import datetime
 from trodden.procedures import times
 from trodden.procedures.model import Slot
 from trodden.procedures.shapes import either
-from trodden.procedures.words import is_function_word, words
+from trodden.procedures.words import HEDGES, is_function_word, words
 from trodden.values import Json, plain
 
 QUOTES = "'\"‘’“”`"
@@ -38,13 +38,15 @@ def _content_words(text: str, slot: Slot, now: datetime | None) -> str:
     inner = found[1:-1]
     if any(is_function_word(word) and not (word in slot.links and word in inner) for word in found):
         raise ValueError("it holds more than a value")
+    if len(found) > 1 and not HEDGES.isdisjoint(found):
+        raise ValueError("it may be a value and a reservation")
     if not found or is_function_word(found[0]) or is_function_word(found[-1]):
         raise ValueError("it is not a value")
     return text
 
 
 def _capitalised(text: str, slot: Slot, now: datetime | None) -> str:
-    if not text.istitle() and not (text[0].isupper() and text[-1].islower()):
+    if not all(word.istitle() or (word[0].isupper() and word[-1].islower()) for word in text.split()):
         raise ValueError("it is not a name")
     return _content_words(text, slot, now)
 
@@ -65,7 +67,9 @@ def _choices(slot: Slot) -> str:
 
 KINDS: dict[str, Kind] = {
     "word": Kind("string", lambda slot: _LETTERS, _content_words),
-    "name": Kind("string", lambda slot: f"(?![a-z]){_LETTERS}", _capitalised),
+    "name": Kind(
+        "string", lambda slot: f"(?![a-z]){_LETTERS}(?: {_LETTERS}){{0,{slot.longest - 1}}}", _capitalised
+    ),
     "phrase": Kind("string", lambda slot: f"{_TOKEN}(?: {_TOKEN}){{0,{slot.longest - 1}}}", _content_words),
     "quoted": Kind("string", lambda slot: _QUOTED, _as_written),
     "code": Kind("string", lambda slot: either(slot.shapes), _code),

@@ -7,10 +7,12 @@ from trodden.values import Json, Path, plain, type_name
 
 WORD = re.compile(r"[^\W_]+(?:['’][^\W_]+)*")
 _DATA = re.compile(r"[\d@_/]")
+_SEPARATOR = re.compile(r"[;|=]|,(?!\d{3}(?!\d))")
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?")
-_AROUND_DATA = ".,;:!?()[]'\"$€£%"
+_AROUND_DATA = ".,;|=:!?()[]'\"$€£%"
 _AMOUNT = re.compile(
-    r"(?:[$€£]|[A-Z]{3} )?(-?(?:0|[1-9]\d{0,14}|[1-9]\d{0,2}(?:,\d{3}){1,4})(?:\.\d+)?)(?: ?%| [A-Z]{3})?"
+    r"(?:[$€£]|[A-Z]{3} )?(-?(?:0|[1-9]\d{0,14}|[1-9]\d{0,2}(?:,\d{3}){1,4})(?:\.\d+)?)"
+    r"(?: ?%| ?[A-Za-z]{1,3})?"
 )
 _LONGEST_SENTENCE = 100
 
@@ -43,6 +45,16 @@ FUNCTION_WORDS = (
         " please thanks thank maybe perhaps actually wait stop again twice"
     )
 )
+HEDGES = _class(
+    "upon till barring pending given subject contingent conditional conditionally depending dependent"
+    " supposing suppose presuming permitting iff lest whereas whilst wherever whichever whatever failing"
+    " awaiting absent apart aside sans save bar unlike against within during beyond following regardless"
+    " notwithstanding nope nah nevermind kidding disregard ignore forget scratch skip avoid refrain omit"
+    " exclude undo abort hold off leave keep spare hardly barely rarely seldom cant wont shouldnt mustnt"
+    " isnt doesnt tentatively provisionally possibly probably hypothetically eventually afterwards ideally"
+    " optionally"
+)
+"""Words that may be a value on their own, as "pending" is, but that qualify whatever they stand beside."""
 
 
 def words(text: str) -> list[str]:
@@ -80,11 +92,17 @@ def _is_data(token: str) -> bool:
     return _DATA.search(token) is not None
 
 
+def _tokens(text: str) -> list[str]:
+    """At most one more than the longest sentence has. Fields may be run together, as in "id=7;state=open"."""
+    opening = " ".join(text.split(maxsplit=_LONGEST_SENTENCE + 1)[: _LONGEST_SENTENCE + 1])
+    return _SEPARATOR.sub(r"\g<0> ", opening).split()[: _LONGEST_SENTENCE + 1]
+
+
 def gist(result: Json) -> str:
     """A result's wording with its codes, addresses and numbers blanked; for what is not text, its type."""
     if not isinstance(result, str):
         return "_" if type_name(result) == "number" else f"<{type_name(result)}>"
-    return " ".join("_" if _is_data(token) else token for token in result.split()[:_LONGEST_SENTENCE])
+    return " ".join("_" if _is_data(token) else token for token in _tokens(result)[:_LONGEST_SENTENCE])
 
 
 def follows(text: str, outline: list[Json]) -> bool:
@@ -105,9 +123,13 @@ def amount_in(text: str) -> Json:
     return plain(float(match[1].replace(",", ""))) if match else None
 
 
+def unit_of(amount: str) -> str:
+    return re.sub(r"[-\d., ]", "", amount)
+
+
 def blanks(sentence: str) -> dict[str, Json]:
     """What `gist` blanks out of a sentence, as the fields "#1", "#2" and so on. A lone code has none."""
-    tokens = sentence.split(maxsplit=_LONGEST_SENTENCE)
+    tokens = _tokens(sentence)
     if not 1 < len(tokens) <= _LONGEST_SENTENCE:
         return {}
     data = [token.strip(_AROUND_DATA) for token in tokens if _is_data(token)]

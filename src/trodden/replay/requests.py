@@ -127,12 +127,11 @@ def drive(program: Program, values: Scope, answer: Answer, rulebook: Rulebook = 
     while True:
         progress = rulebook.screen(program.procedure, program.advance(values, Journal(calls, reads)), calls)
         plan = plan if progress.written else progress.planned
+        answered = len(calls)
         for intent in progress.calls:
-            call = answer(intent.name, intent.arguments)
-            if call is None:
-                return Run(progress, calls, plan)
-            calls.append(Call(call.id, intent.name, intent.arguments, 0, call.text, call.flagged))
-        if not progress.calls:
+            if call := answer(intent.name, intent.arguments):
+                calls.append(Call(call.id, intent.name, intent.arguments, 0, call.text, call.flagged))
+        if len(calls) == answered:
             return Run(progress, calls, plan)
 
 

@@ -188,7 +188,7 @@ class Explainer:
                 if found := [(place, at) for place, at, there in source.places if _equal(there, value)]:
                     yield source.meaning(found)
                 elif isinstance(value, list) and value:
-                    yield from _plucked(source, value)
+                    yield from (Meaning([c], source.picks) for c, cells in _columns(source) if cells == value)
 
     def _shifted(self, value: Json, writing: bool) -> Iterator[Meaning]:
         if not as_moment(value):
@@ -239,6 +239,10 @@ class Explainer:
     def _computed(self, value: Json) -> Iterator[Meaning]:
         if type_name(value) != "number":
             return
+        for source in reversed(self.sources):
+            for column, numbers in _columns(source):
+                if all(type_name(n) == "number" for n in numbers) and FUNCTIONS["sum"].run(numbers) == value:
+                    yield Meaning([apply("sum", column)], source.picks)
         said = [(Meaning([ref], {}), number) for ref, number in self.request.scanned("number")]
         for (one, left), (other, right) in permutations(
             (said + self._operands("number"))[:_MOST_OPERANDS], 2
@@ -284,10 +288,11 @@ def _cut(piece: str | Meaning, text: str, meaning: Meaning) -> list[str | Meanin
     return [piece]
 
 
-def _plucked(source: Source, wanted: list[Json]) -> Iterator[Meaning]:
+def _columns(source: Source) -> Iterator[tuple[Expr, list[Json]]]:
+    """Each field of a list's items, taken for all of them."""
     columns: dict[Place, list[Json]] = {}
     for place, _, there in source.places:
         columns.setdefault(place, []).append(there)
     for place, column in columns.items():
-        if place.listing and column == wanted:
-            yield Meaning([Each(place.listing.of(Ref(source.name)), get(Ref(IT), place.path))], source.picks)
+        if place.listing:
+            yield Each(place.listing.of(Ref(source.name)), get(Ref(IT), place.path)), column

@@ -10,6 +10,8 @@ from trodden.procedures.words import is_blank
 from trodden.values import Json, Path, type_name
 from trodden_services.proposer.places import Listing, Place, items_of, places
 
+Rows = Sequence[tuple[str, Scope]]
+
 
 class Guard(NamedTuple):
     condition: Expr
@@ -40,7 +42,7 @@ class Field(NamedTuple):
 class Facts:
     """A row is one task's scope. A column holds, for each row, the values of one field."""
 
-    def __init__(self, rows: Sequence[tuple[str, Scope]], subjects: Iterable[str]) -> None:
+    def __init__(self, rows: Rows, subjects: Iterable[str]) -> None:
         self.rows = rows
         self.tasks = len({task for task, _ in rows})
         found: dict[Field, dict[int, list[Json]]] = defaultdict(dict)

@@ -133,6 +133,9 @@ class Phraser:
         if kind != TEXT:
             return Slot(name, kind)
         worded = [other for other in texts if " " in other or fits(Slot(name, "word"), other)]
+        if self._tasks >= MANY_TASKS and len(worded) < len(texts) and not any(" " in t for t in texts):
+            # Some codes happen to be all letters.
+            return Slot(name, "code", shapes_of(texts, exact=False))
         if text not in worded:
             return Slot(
                 name, "code", shapes_of([other for other in texts if other not in worded], exact=False)
@@ -140,6 +143,8 @@ class Phraser:
         longest = max(len(other.split()) for other in worded)
         if longest == 1:
             return Slot(name, "word")
+        if all(fits(Slot(name, "name", longest=longest), w) for w in worded):
+            return Slot(name, "name", longest=longest if self._tasks >= MANY_TASKS else longest + 1)
         # At the very end, "on" or "for" may as well open a further condition as belong to a title.
         allowed = {"of"} if last else LINKS
         links = sorted({word for other in worded for word in words(other)} & allowed)

@@ -29,6 +29,8 @@ class Member:
     """For each list and rule, a task in which the rule had several items to choose from."""
     habits: frozenset[str] | None
     """The tools that it nearly always read besides those that it needed; None with too few tasks to say."""
+    often: frozenset[str]
+    """Those that it read at least half the time."""
 
     def is_telling(self, item: str, rules: Sequence[Rule]) -> bool:
         return any((item, rule) in self.contested for rule in rules)
@@ -73,7 +75,10 @@ def member_of(wording: str, routes: list[Route], profile: Profile) -> Member:
         for tool in {p.tool for p in route.parts.values() if isinstance(p, Node) and p.uses and not p.needed}
     )
     habits = frozenset(tool for tool in extra if extra[tool] >= NEARLY_ALWAYS * len(routes))
-    return Member(wording, routes, tasks, options, contested, habits if len(tasks) >= _FEW_TASKS else None)
+    often = frozenset(tool for tool in extra if 2 * extra[tool] >= len(routes))
+    return Member(
+        wording, routes, tasks, options, contested, habits if len(tasks) >= _FEW_TASKS else None, often
+    )
 
 
 def pools(members: Sequence[Member]) -> Iterator[Pool]:
@@ -87,9 +92,9 @@ def pools(members: Sequence[Member]) -> Iterator[Pool]:
             shared = {
                 q: [o for o in options if o in member.options[q]] for q, options in pool.options.items()
             }
-            habits = {other.habits for other in (*pool.members, member)} - {None}
+            known = [other for other in (*pool.members, member) if other.habits is not None]
             if (
-                len(habits) <= 1
+                all(other.often.issuperset(one.habits or ()) for one in known for other in known)
                 and all(shared.values())
                 and _keeps_filters(pool, Pool([member], member.options), Pool([], shared))
             ):

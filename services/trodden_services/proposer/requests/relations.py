@@ -20,7 +20,7 @@ from trodden_services.proposer.requests.assembly import Draft
 from trodden_services.proposer.requests.facts import Facts, Field, Guard
 from trodden_services.proposer.requests.moments import as_moment
 from trodden_services.proposer.requests.phrasings import MANY_TASKS
-from trodden_services.proposer.requests.quantities import quantity_of
+from trodden_services.proposer.requests.quantities import Quantity, quantity_of
 
 _MOST_NUMBERS = 12
 _SURPRISING = 5
@@ -114,13 +114,22 @@ class Relations:
                     yield Guard(apply("not", apply("equals", one.value, other.value)))
 
     def _orders(self) -> Iterator[Guard]:
-        found = [(f.subject, quantity_of(f, self._facts, self._draft)) for f in self._scalars]
+        found = [(f.subject, quantity_of(f, self._facts, self._draft.profile)) for f in self._scalars]
         numbers = [(subject, quantity) for subject, quantity in found if quantity][:_MOST_NUMBERS]
         for (one, smaller), (other, larger) in permutations(numbers, 2):
             if _is_ordered([n for _, n in smaller.values], [n for _, n in larger.values]):
                 condition = apply("at_most", smaller.value, larger.value)
                 asked = one in self._draft.inputs or other in self._draft.inputs
                 yield Guard(condition, standing=self._many, telling=asked or one != other)
+                yield from self._room(numbers, smaller, larger) if self._many and not asked else ()
+
+    def _room(self, numbers: list[tuple[str, Quantity]], used: Quantity, limit: Quantity) -> Iterator[Guard]:
+        """What is asked for always fitted in what was left."""
+        for subject, wanted in numbers:
+            totals = [a + b for (_, a), (_, b) in zip(wanted.values, used.values, strict=True)]
+            if subject in self._draft.inputs and _is_ordered(totals, [n for _, n in limit.values]):
+                total = apply("plus", wanted.value, used.value)
+                yield Guard(apply("at_most", total, limit.value), telling=True)
 
 
 def _same(one: _Column, other: _Column) -> Expr:
