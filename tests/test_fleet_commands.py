@@ -43,6 +43,16 @@ def test_an_operator_configures_reads_approves_and_quarantines(kafka, tmp_path, 
         assert orders["rows"] == [["approve", "desk"], ["quarantine", "desk"]]
         trodden("history", "--sql", "DELETE FROM orders", status=1)
 
+        assert "needs an operator's" in " ".join(trodden("revalidate").split())
+        assert "needs fresh evidence" in " ".join(trodden("revalidate", writer).split())
+        (policy := tmp_path / "strict.toml").write_text("usefulness = 0.61")
+        trodden("configure", "--tools", tools, "--policy", policy)
+        trodden("status", "--wait", 120)
+        asked = (
+            "SELECT DISTINCT effect FROM revalidations JOIN versions USING (version) WHERE cause = 'terms'"
+        )
+        assert json.loads(trodden("history", "--sql", asked, "--json"))["rows"] == [["read"]]
+
 
 @pytest.mark.kafka
 def test_replays_that_no_verifier_can_answer_are_explained_until_one_can(kafka, tmp_path, capsys):

@@ -23,7 +23,7 @@ from help_desk import (
 )
 from test_verifier import CLOSING, ESCALATING, Services, closings, tick
 from trodden.events import Approved, Observed, QuarantineOrdered
-from trodden.evidence import BROKEN
+from trodden.evidence import BROKEN, Case
 from trodden.policy import LAB
 from trodden.trace import Call
 from trodden_services.historian.revalidations import DOUBT_SECONDS, RevalidationSchedule
@@ -249,6 +249,27 @@ def test_a_recent_fall_quarantines_after_thousands_of_good_tasks(served, bad_fir
     ) or [None]
     assert standing(promoter, TEAM_LOOK_UP).state == state
     assert bool(last and last.settled) == (bad_first == 1)
+
+
+@pytest.mark.parametrize("served", [False, True], ids=["usefulness", "outcomes"])
+def test_a_settled_look_up_that_falls_off_is_caught_from_real_traces(served):
+    services = Services()
+    services.publish(configured(), proposed(TEAM_LOOK_UP))
+    asking = ("get_team", {"team": "web"})
+
+    def arrive(numbers, *steps, **fields):
+        trace = episode(1, *steps, **fields).trace
+        cases = [Case(replace(trace, id=str(n), task=str(n)), arrived=float(n)) for n in numbers]
+        services.publish(*map(filed, cases), tick(str(numbers)))
+        services.publish(*map(recorded, cases))
+        return services.standing.state
+
+    assert arrive(range(1, 700), asking) == "active"
+    if served:
+        state = arrive(range(700, 730), asking, success=False, call_id=f"trd_{TEAM_LOOK_UP.id}_step_")
+    else:
+        state = arrive(range(700, 730))
+    assert (state, "fallen off" in services.standing.reason) == ("quarantined", True)
 
 
 @pytest.mark.parametrize(("served", "rate"), [(False, 0.6), (True, 0.8)])

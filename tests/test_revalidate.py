@@ -31,9 +31,9 @@ class Idle(Shop):
 
 
 class Otherwise(Shop):
-    def cancel_order(self, order_id, reason):
-        self.orders[order_id]["status"] = "shipped"
-        return "Order cancelled."
+    def send_receipt(self, order_id, subject):
+        self.orders[order_id]["mailed"] = True
+        return "Receipt sent."
 
 
 class Empty(Shop):
@@ -111,20 +111,24 @@ def test_a_breaking_change_lets_a_successor_be_learned(store):
     [
         ("Wider", ""),
         ("Renamed", "results of get_order"),
-        ("Idle", "cancel_order no longer changes"),
-        ("Otherwise", "no longer have the effect"),
-        ("Empty", "no longer reproduces"),
+        ("Idle", "in the sandbox"),
+        ("Empty", "reproduced none"),
     ],
 )
 def test_a_sandbox_that_behaves_otherwise_is_no_pass_until_it_is_mended(store, world, reason):
     [before] = users(store, "refund")
     after = revalidate(store, "--sandbox", f"{__file__}:{world}", before.id)
     assert after.state == ("suspended" if reason else "active")
-    assert reason in after.reason or (world == "Empty" and "reproduced none" in after.reason)
+    assert reason in after.reason
     if world == "Idle":
         assert revalidate(store, before.id).state == "suspended"
         mended = revalidate(store, "--sandbox", "shop:Shop")
         assert (mended.state, mended.right) == ("active", before.right)
+
+
+def test_a_write_with_another_effect_is_caught_though_every_answer_is_the_same(store):
+    assert revalidate(store, "--sandbox", f"{__file__}:Otherwise").state == "active"
+    assert "no longer have the effect" in users(store, "send_receipt")[0].reason
 
 
 def test_learn_revalidates_what_has_grown_old(store):

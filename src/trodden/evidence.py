@@ -95,7 +95,8 @@ def observation_of(case: Case, task: str, verdict: Verdict, **fields: Any) -> Ob
         revision=case.revision,
         arrived=case.arrived,
         began=began.replace(tzinfo=began.tzinfo or UTC).timestamp() if began else None,
-        **{"success": trace.success} | fields,
+        success=trace.success,
+        **fields,
     )
 
 

@@ -37,6 +37,6 @@ class Standing(Struct, frozen=True, kw_only=True):
     validated: float = 0.0
     """When it was first checked or last revalidated, in seconds since the epoch."""
     lacks: str
-    """What stands between it and being active, in words. Empty if it is active or never can be."""
+    """What stands between it and being active, in words. Empty if it is active, rejected or retired."""
     built_from: tuple[str, ...]
     procedure: Procedure

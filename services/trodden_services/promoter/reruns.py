@@ -8,6 +8,15 @@ from trodden.evidence import Observation
 _MOST_PRECEDENTS = 500
 
 
+def is_evidence(seen: Observation) -> bool:
+    """A rerun that stops short may show only that the sandbox has changed, so it suspends and no more."""
+    return seen.verdict != "nothing" and not _stopped_short(seen)
+
+
+def _stopped_short(seen: Observation) -> bool:
+    return seen.sandboxed and seen.verdict == "wrong" and not seen.marks
+
+
 class Reruns:
     def __init__(self) -> None:
         self.check: Checked | None = None
@@ -40,6 +49,8 @@ class Reruns:
         if any(request not in self._answers for request in requests):
             return "the sandbox has not answered its revalidation"
         tried = [seen for request in requests for seen in self._answers[request].observations]
+        if stops := [seen.reason for seen in tried if _stopped_short(seen)]:
+            return f"in the sandbox, {min(stops)}"
         misfits = [seen.misfit for seen in tried if seen.misfit]
         if 2 * len(misfits) > len(tried):
             return f"in the sandbox, the results of {min(misfits)} no longer have the shape that it relies on"

@@ -12,7 +12,7 @@ from trodden_services.promoter.evidence_set import EvidenceSet, Tally
 from trodden_services.promoter.freshness import FreshEvidence
 from trodden_services.promoter.gates import look_up_gate, writer_gate
 from trodden_services.promoter.lifecycle import Fact, Facts
-from trodden_services.promoter.reruns import Reruns
+from trodden_services.promoter.reruns import Reruns, is_evidence
 from trodden_services.promoter.trends import SURE, SUSPICIOUS, Latest, Trends, change_of_shape
 
 SETTLED_TRACES = 500
@@ -94,8 +94,7 @@ class Version:
             self._note_check(event)
             return
         for observation in event.observations:
-            # A sandbox that has changed must not take away the evidence that it gave before.
-            if observation.verdict != "nothing" or not event.answers.startswith(RERUN):
+            if not event.answers.startswith(RERUN) or is_evidence(observation):
                 self._observe(observation, event)
         if event.answers:
             self._note_answer(event.answers)

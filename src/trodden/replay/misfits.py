@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from trodden.procedures.evaluation import evaluator
+from trodden.procedures.evaluation import Evaluator, evaluator
 from trodden.procedures.expressions import Apply, Expr, Get, Ref, names, nodes
 from trodden.procedures.functions import Unavailable
 from trodden.procedures.model import RESULT, AfterResult, Invoke, Procedure, expressions, flatten
@@ -18,7 +18,7 @@ class Reliance:
         sources = [(step.name, step.tool) for step in steps if isinstance(step, Invoke)]
         sources += [(RESULT, each.tool) for each in procedure.triggers if isinstance(each, AfterResult)]
         used = [node for step in steps for expr in expressions(step) for node in nodes(expr)]
-        checks = defaultdict(list)
+        checks: defaultdict[str, list[tuple[str, Evaluator, bool]]] = defaultdict(list)
         for name, tool in sources:
             checks[tool] += [
                 (name, evaluator(node), isinstance(node, Apply))
