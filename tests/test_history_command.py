@@ -23,6 +23,7 @@ def store(tmp_path_factory):
     folder = tmp_path_factory.mktemp("history") / "store"
     learn(folder, map(trace_of, records()), sandbox=Library)
     quarantined = active(folder, "write")[0].id
+    assert main(["revalidate", active(folder, "read")[0].id, "--store", str(folder)]) == 0
     assert main(["quarantine", quarantined, "--store", str(folder), "--reason", "odd", "--by", "desk"]) == 0
     return folder
 

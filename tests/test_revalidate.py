@@ -91,7 +91,7 @@ def test_a_changed_schema_touches_only_its_users_and_stops_them_only_if_it_break
     revalidate(store, "--tools", tools_with(store, edit))
     [entry] = [entry for entry in Store(store).entries() if entry.standing.id == before.id]
     assert (entry.standing.state, entry.standing.right) == (states[-1], before.right)
-    assert entry.standing.validated > before.validated
+    assert entry.validated == max(each.validated for each in Store(store).entries())
     assert users(store, "send_receipt") == others
     if states == ["active"]:
         assert [change.state for change in entry.changes[-2:]] == ["suspended", "active"]

@@ -34,8 +34,6 @@ class Standing(Struct, frozen=True, kw_only=True):
     """How many the verifier has tried on it. They never count for it."""
     approved_by: str | None
     policy: str
-    validated: float = 0.0
-    """When it was first checked or last revalidated, in seconds since the epoch."""
     lacks: str
     """What stands between it and being active, in words. Empty if it is active, rejected or retired."""
     built_from: tuple[str, ...]

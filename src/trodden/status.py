@@ -19,6 +19,8 @@ class Entry(Struct, frozen=True):
     standing: Standing
     policy: Policy
     changes: tuple[Change, ...]
+    validated: float = 0.0
+    """When it was first checked, or last revalidated."""
 
 
 class Moment(Struct, frozen=True):

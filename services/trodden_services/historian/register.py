@@ -33,6 +33,13 @@ class Register:
         return [change for _, change in sorted(self._latest.items()) if change.state == "active"]
 
     def entries(self, standings: Iterable[Standing]) -> list[Entry]:
+        validated = {version: change.validated for version, change in self._latest.items()}
         return [
-            Entry(each, self._terms[each.agent].policy, tuple(self._changes[each.id])) for each in standings
+            Entry(
+                each,
+                self._terms[each.agent].policy,
+                tuple(self._changes[each.id]),
+                validated.get(each.id, 0.0),
+            )
+            for each in standings
         ]

@@ -36,7 +36,7 @@ class Family:
     def standings(self) -> Iterator[Standing]:
         for version, checked, facts, _ in self._assessed():
             tally, procedure, confidence = (
-                version.assess().tally,
+                version.shown(),
                 checked.procedure,
                 checked.policy.confidence,
             )
@@ -66,7 +66,6 @@ class Family:
                 hard_cases=sum(version.hard_cases.values()),
                 approved_by=version.approval.by if version.approval else None,
                 policy=checked.policy.stamp,
-                validated=max(0.0, version.validated()),
                 lacks=_lacks(version.state, facts),
                 built_from=checked.built_from,
                 procedure=procedure,

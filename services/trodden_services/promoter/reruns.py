@@ -17,6 +17,12 @@ def _stopped_short(seen: Observation) -> bool:
     return seen.sandboxed and seen.verdict == "wrong" and not seen.marks
 
 
+def _tries_sandbox(check: Checked) -> bool:
+    """Age alone, with no case left to try, casts no doubt: evidence outlasts its traces."""
+    idle = check.cause == "age" and not check.awaits
+    return bool(check.cause) and check.sandbox and not check.problems and not idle
+
+
 class Reruns:
     def __init__(self) -> None:
         self.check: Checked | None = None
@@ -33,7 +39,7 @@ class Reruns:
             for seen in event.observations:
                 if seen.marks:
                     self._note(seen, event.at)
-        elif event.cause and event.sandbox and not event.problems and self._is_latest(event):
+        elif _tries_sandbox(event) and self._is_latest(event):
             for request in set(self.check.awaits if self.check else ()).difference(event.awaits):
                 self._answers.pop(request, None)
             self.check = event

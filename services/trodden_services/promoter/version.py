@@ -105,6 +105,12 @@ class Version:
             self._assessment = self._judge(self.checked, tally) if self.checked else Assessment(tally, {})
         return self._assessment
 
+    def shown(self) -> Tally:
+        """While it is quarantined an operator sees all its evidence, and after that only what counts."""
+        if self.checked and self.state == "quarantined":
+            return self._evidence.tally(self.checked.built_from)
+        return self.assess().tally
+
     def _observe(self, seen: Observation, event: Observed) -> None:
         if seen.hard_cases > self.hard_cases.get(seen.trace, 0):
             self.hard_cases[seen.trace] = seen.hard_cases

@@ -105,10 +105,9 @@ def _on_fleet(given: Namespace, chosen: list[Standing]) -> None:
 
 def _report(before: list[Entry], after: list[Entry], chosen: set[str]) -> None:
     was = {entry.standing.id: entry.standing for entry in before}
+    unchanged = {(entry.standing.id, entry.validated) for entry in before if entry.standing.id not in chosen}
     touched = [
-        now
-        for now in (entry.standing for entry in after)
-        if now.id in chosen or (now.id in was and was[now.id].validated != now.validated)
+        e.standing for e in after if e.standing.id in was and (e.standing.id, e.validated) not in unchanged
     ]
     warn_of_lab(entry.policy for entry in after)
     say(f"Revalidated {counted(len(touched), 'procedure')}." if touched else "No revalidation is due.")
