@@ -9,7 +9,7 @@ from functools import reduce
 
 from trodden.procedures.cues import stands_in, values_after
 from trodden.procedures.shapes import searcher
-from trodden.procedures.words import amount_in, follows, gist, mentions, unit_of
+from trodden.procedures.words import amount_in, follows, gist, mentions, numbers_in, unit_of
 from trodden.trace import status_of_text
 from trodden.values import Json, plain, type_name
 
@@ -217,6 +217,7 @@ FUNCTIONS: dict[str, Function] = {
     # Numbers
     "amount": Function((S,), N, "amount({})", _amount),
     "number": Function((S,), N, "number({})", int),
+    "nth_number": Function((S, N), N, "in {}, number {}", lambda text, n: numbers_in(text)[n - 1]),
     "unit": Function((S,), S, "the unit of {}", unit_of),
     "sum": Function((L,), N, "the sum of {}", lambda numbers: reduce(_exact(Decimal.__add__), numbers, 0)),
     "plus": Function((N, N), N, "({} + {})", _exact(Decimal.__add__)),

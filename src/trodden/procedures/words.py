@@ -138,5 +138,9 @@ def blanks(sentence: str) -> dict[str, Json]:
     }
 
 
+def numbers_in(sentence: str) -> list[float]:
+    return [blank for blank in blanks(sentence).values() if not isinstance(blank, str)]
+
+
 def is_blank(path: Path) -> bool:
     return bool(path) and re.fullmatch(r"#\d+", path[-1]) is not None

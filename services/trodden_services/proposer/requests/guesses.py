@@ -9,7 +9,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from trodden.procedures.evaluation import Pending, evaluator
 from trodden.procedures.expressions import IT, NOW, Const, Expr, Get, Ref, apply, names, nodes
 from trodden.procedures.model import expressions
-from trodden.procedures.words import gist, is_blank, unit_of
+from trodden.procedures.words import blanks, gist, is_blank, numbers_in, unit_of
 from trodden.values import Json, canonical, plain, type_name
 from trodden_services.proposer.places import Place, is_prose
 from trodden_services.proposer.profile import is_label, is_personal, names_a_state
@@ -110,6 +110,8 @@ class Guesser:
             for (_, scope), (_, value) in zip(self._facts.rows, values, strict=False)
         ):
             yield from self._prose(field, values)
+            if self._many and len({len(blanks(text)) for _, text in values}) > 1:
+                yield from self._shifting_numbers(field, values)
 
     def _prose(self, field: Field, values: list[tuple[str, Json]]) -> Iterator[Guard]:
         least, tasks = self._profile.policy.constant_tasks, defaultdict(set)
@@ -126,6 +128,14 @@ class Guesser:
             yield Guard(apply("follows", field.value, Const(outline)), telling=True)
         elif self._many and rare <= _RARE * self._facts.tasks:
             yield Guard(apply("reads_like", field.value, Const(common)), telling=True)
+
+    def _shifting_numbers(self, field: Field, texts: list[tuple[str, Json]]) -> Iterator[Guard]:
+        """Where only some names look like codes, a number is not always the same field of its sentence."""
+        rows = [[(task, number) for number in numbers_in(text)] for task, text in texts]
+        for position, column in enumerate(zip(*rows, strict=False), 1):
+            if is_amount((), list(column), self._profile):
+                number = apply("nth_number", field.value, Const(position))
+                yield from self._range(number, list(column), field.must, standing=True)
 
     def _number(self, field: Field, values: list[tuple[str, Json]]) -> Iterator[Guard]:
         if quantity := quantity_of(field, self._facts, self._profile):
