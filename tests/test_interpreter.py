@@ -7,9 +7,11 @@ from hypothesis import strategies as st
 from refunds import CANCEL, CANCELLED, CATALOGUE, ORDER, PAID, PENDING, READ, REFUND, procedure
 from shop import NOW, Episode, Shop, alone, opening
 from trodden.procedures.expressions import Const, Ref, apply, get
+from trodden.procedures.interpreter import is_outage
 from trodden.procedures.model import Branch, ForEach, Invoke, Slot
 from trodden.readers.chat import transcript_of
 from trodden.recall import Grant, Library
+from trodden.trace import Call
 
 
 class Serving:
@@ -159,3 +161,18 @@ def test_whatever_a_tool_answers_no_call_is_made_twice(tool, result):
     called = [call.name for call in calls]
     assert called == ["get_order", "refund", "cancel_order"][: len(called)]
     assert len(called) == 3 or not decision.done
+
+
+@pytest.mark.parametrize(
+    ("text", "outage"),
+    [
+        ("Error: 503", True),
+        ("HTTP 502", True),
+        ('{"error": {"code": 429}}', True),
+        ("Error: request failed with status code 500", True),
+        ("Error: the amount exceeds 500", False),
+        ("Error: room 504 is taken", False),
+    ],
+)
+def test_a_number_in_a_refusal_is_not_an_outage(text, outage):
+    assert is_outage(Call("1", "refund", {}, text=text, flagged=True)) == outage

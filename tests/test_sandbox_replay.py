@@ -113,7 +113,7 @@ def test_a_sandbox_that_cannot_judge_does_not_hide_what_the_recording_shows():
 
     for world in Blind, raising("prepare", RuntimeError()):
         assert verdicts(CLOSE, episode(1, CLOSING), episode(2), world=world) == [
-            "right as recorded",
+            "nothing as recorded",
             "wrong as recorded",
         ]
 
@@ -131,7 +131,7 @@ def test_a_case_from_another_world_counts_only_if_the_sandbox_can_prepare_it():
                 self.tickets[1]["team"] = "mobile"
 
     cases = episode(1, CLOSING), episode(1, CLOSING, world=Elsewhere, attempt=1)
-    assert verdicts(CLOSE, *cases) == ["right", "right as recorded"]
+    assert verdicts(CLOSE, *cases) == ["right", "nothing as recorded"]
     assert verdicts(CLOSE, *cases, world=Preparing) == ["right", "right"]
 
 
@@ -142,6 +142,17 @@ def test_added_fields_and_request_ids_do_not_make_a_case_unreproducible():
 
     cases = episode(1, CLOSING), episode(2, CLOSING, world=Chatty)
     assert verdicts(CLOSE, *cases, world=Chatty) == ["right", "right"]
+
+
+def test_a_request_counter_does_not_make_a_case_unreproducible():
+    def counting_from(first):
+        class Counting(HelpDesk):
+            def get_ticket(self, number):
+                return self.tickets[number] | {"meta": {"requestId": first, "region": "north"}}
+
+        return Counting
+
+    assert verdicts(CLOSE, episode(1, CLOSING, world=counting_from(881)), world=counting_from(1)) == ["right"]
 
 
 def test_a_write_that_was_retried_after_an_outage_is_made_once():

@@ -7,6 +7,8 @@ from contextlib import closing
 from functools import cached_property, partial
 from typing import NamedTuple, TypeVar, cast
 
+from msgspec.structs import replace
+
 from trodden.events import RERUN, Observed, Probed, ProbeRequested, ReplayRequested
 from trodden.evidence import Case, Observation, Verdict, observation_of
 from trodden.procedures.interpreter import Program, is_outage, program_of
@@ -49,7 +51,7 @@ class _Memo:
 class Replayer:
     """Answers a `ReplayRequested`. Nothing that the sandbox raises gets past the case that raised it.
 
-    Where the sandbox cannot judge a case, the verdict of the recording alone stands.
+    A case that the sandbox cannot judge never counts for the procedure. Its recording may still count against.
     """
 
     def __init__(self, sandbox: Sandbox, watch: Callable[[Case], None] = lambda case: None) -> None:
@@ -113,10 +115,11 @@ def _judge(
 ) -> Observation:
     program = program_of(request.procedure)
     seen = _observe(hearing, begun, case, visible) or observe_request(program, begun, case, request.reads)
-    if case.trace.id not in request.hard:
-        return seen
-    run = hearing.attempt.run if hearing and seen.sandboxed else None
-    return tried_hard(seen, program, case.trace, request.reads, request.ties, run)
+    if case.trace.id in request.hard:
+        run = hearing.attempt.run if hearing and seen.sandboxed else None
+        seen = tried_hard(seen, program, case.trace, request.reads, request.ties, run)
+    unreproduced = seen.verdict == "right" and not seen.sandboxed
+    return replace(seen, verdict="nothing", unreproduced=True) if unreproduced else seen
 
 
 def _observe(hearing: "_Hearing | None", begun: Start, case: Case, visible: set[str]) -> Observation | None:

@@ -1,11 +1,19 @@
 """Whether a sandbox answers a trace's calls as the real tools did, in all that matters."""
 
+import re
 from collections.abc import Container, Sequence
 
 from trodden.procedures.interpreter import is_outage
 from trodden.trace import Call
 from trodden.values import Json, plain
 from trodden_jobs.trial import Unreproducible
+
+_ABOUT_THE_CALL = re.compile(
+    r"(x.)?(req|request|trace|span|correlation|call).?id|(served|fetched|retrieved|generated).?(at|by)|as.?of"
+    r"|server.?time|(latency|elapsed|took)(.?ms)?",
+    re.IGNORECASE,
+)
+"""Fields that differ from the recording's even in a sandbox that gives the same each time."""
 
 
 def calls_to_repeat(calls: Sequence[Call], reads: Container[str]) -> list[Call]:
@@ -44,9 +52,9 @@ def _is_empty_handed(call: Call, reads: Container[str]) -> bool:
 def _agrees(real: Json, first: Json, second: Json) -> bool:
     """A field that only one side has is a difference of implementation, not of state."""
     if isinstance(real, dict) and isinstance(first, dict) and isinstance(second, dict):
-        shared = real.keys() & first.keys()
+        shared = {key for key in real.keys() & first.keys() if not _ABOUT_THE_CALL.fullmatch(key)}
         agreed = all(_agrees(real[key], first[key], second.get(key)) for key in shared)
-        return agreed and (bool(shared) or real == first)
+        return agreed and (bool(shared) or real.keys() == first.keys())
     if isinstance(real, list) and isinstance(first, list) and isinstance(second, list):
         return len(real) == len(first) and all(map(_agrees, real, first, second))
     return bool(first != second) or _text(real) == _text(first)

@@ -53,6 +53,8 @@ class Observation(Struct, frozen=True):
     """Where a sandbox ran it through: the tools whose writes changed the snapshot."""
     marks: tuple[str, ...] = ()
     """Where a sandbox ran it through: digests of the change."""
+    unreproduced: bool = False
+    """The recording shows it right, but the sandbox could not bear that out, so it counts as nothing."""
 
 
 class Tie(Struct, frozen=True):

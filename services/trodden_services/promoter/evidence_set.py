@@ -44,7 +44,7 @@ def _rank(seen: Observation) -> tuple[object, ...]:
     """Of two observations of one trace the higher stands. What really ran outranks any replay."""
     gravity = _BY_GRAVITY.index(seen.verdict)
     rest = -seen.score, seen.trigger, seen.run, seen.reason, -seen.arrived
-    return seen.revision, seen.verdict == "failed", seen.sandboxed, gravity, rest
+    return seen.revision, seen.verdict == "failed", seen.sandboxed, seen.unreproduced, gravity, rest
 
 
 def _finding(traces: Collection[Observation]) -> _Finding:
@@ -80,7 +80,7 @@ class EvidenceSet:
         self._faults: dict[str, str] = {}
 
     def add(self, seen: Observation) -> None:
-        if seen.verdict == "nothing" and not seen.revision and not seen.sandboxed:
+        if seen.verdict == "nothing" and not (seen.revision or seen.sandboxed or seen.unreproduced):
             # It withdraws nothing, and where outcomes are rare it would crowd out the rest.
             return
         if seen.task not in self._traces:

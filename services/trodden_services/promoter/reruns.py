@@ -62,7 +62,10 @@ class Reruns:
             return f"in the sandbox, the results of {min(misfits)} no longer have the shape that it relies on"
         if check.procedure.writes and (self._precedents or check.cause in ("operator", "sweep", "retry")):
             # Where even the recording says nothing, as when a new rule bars the case, none was lost.
-            return self._difference([seen for seen in tried if seen.sandboxed or seen.verdict != "nothing"])
+            heard = [
+                seen for seen in tried if seen.sandboxed or seen.unreproduced or seen.verdict != "nothing"
+            ]
+            return self._difference(heard)
         return ""
 
     def _difference(self, tried: Collection[Observation]) -> str:

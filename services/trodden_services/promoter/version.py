@@ -128,7 +128,7 @@ class Version:
         if seen.reason == BROKEN:
             self.broke = max(self.broke, seen.arrived)
         self._evidence.add(seen)
-        if seen.verdict != "nothing" or seen.revision:
+        if seen.verdict != "nothing" or seen.revision or seen.unreproduced:
             self._latest.add(seen)
         if self._fresh and not self._fresh.takes(seen):
             self._fresh = None

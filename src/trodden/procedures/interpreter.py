@@ -24,7 +24,9 @@ from trodden.values import Json
 Status: TypeAlias = Literal["calling", "done", "abstained", "broken"]
 
 _OUTAGE = re.compile(
-    r"\b(5\d\d|429|408)\b|time[d -]*out|temporar|service unavailable|try again|rate.?limit|connection",
+    r"(?:^\W*|\b(?:\w*error|\w*exception|http|status|code|returned|with)\W{1,4}|\()(?:5\d\d|429|408)\b(?![.,]\d)"
+    r"|bad gateway|internal server|too many requests|overloaded"
+    r"|time[d -]*out|temporar|service unavailable|try again|rate.?limit|connection",
     re.IGNORECASE,
 )
 
