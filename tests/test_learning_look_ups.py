@@ -14,7 +14,7 @@ def enquiries(count=40):
     """The agent fetches every order, unless the customer has named one."""
     random, shop, records = Random(3), Shop(), []
     for number, customer in enumerate(list(shop.customers.values())[: count * 2]):
-        named = customer["orders"][0] if number % 2 and len(customer["orders"]) > 1 else None
+        named = random.choice(customer["orders"]) if number % 2 and len(customer["orders"]) > 1 else None
         request = random.choice(GREETINGS).format(customer["email"]) + (
             f" It is about {named}." if named else ""
         )

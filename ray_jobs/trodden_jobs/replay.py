@@ -51,7 +51,7 @@ class _Memo:
 class Replayer:
     """Answers a `ReplayRequested`. Nothing that the sandbox raises gets past the case that raised it.
 
-    A case that the sandbox cannot judge never counts for the procedure. Its recording may still count against.
+    A case that the sandbox cannot judge never counts for the procedure. Its recording may count against it.
     """
 
     def __init__(self, sandbox: Sandbox, watch: Callable[[Case], None] = lambda case: None) -> None:

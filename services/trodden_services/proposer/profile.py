@@ -10,7 +10,7 @@ from functools import cached_property
 
 from trodden.events import Terms
 from trodden.evidence import Case
-from trodden.procedures.words import gist, plain_words
+from trodden.procedures.words import gist, is_function_word, plain_words
 from trodden.trace import Trace
 from trodden.values import Json, canonical
 from trodden_services.proposer.places import Listing, Place, is_scalar, items_of, places
@@ -20,6 +20,8 @@ from trodden_services.sampling import sampling_task
 
 _MOST_STATUSES = 12
 _LABEL = re.compile(r"[^\W\d]+(?:[ -][^\W\d]+){0,3}(?:[ _-]?\d{1,2})?")
+_SMALL_WORD = re.compile(r"(?<= )[a-z]{3,}(?=[ ,!?]|\.(?!\w))")
+"""In lower case and on its own, so it is not a name or a piece of a code."""
 _SMALLEST_PAGE = 3
 _STATE_FIELD = re.compile(
     r"(?<![a-z])(status|state|stage|phase|standing|tier|role|level)(?![a-z])|(?-i:Status|State)",
@@ -110,6 +112,21 @@ class Profile:
 
     def is_common_word(self, word: str) -> bool:
         return self._shared(word)
+
+    def keywords(self, text: str) -> set[str]:
+        """The words in it that many people use, and that are nobody's name or number."""
+        found = set(plain_words(text))
+        return (found | {word[:-1] for word in found if word.endswith("s")}) & self._keywords
+
+    @cached_property
+    def _keywords(self) -> frozenset[str]:
+        written = defaultdict(set)
+        for trace in self.traces:
+            for said in trace.transcript.said:
+                written[self.owner(trace)].update(_SMALL_WORD.findall(said.text))
+        owners = Counter(word for found in written.values() for word in found)
+        common = {word for word in owners if owners[word] >= self.policy.constant_tasks}
+        return frozenset(word for word in common if not is_function_word(word)) - self.value_words
 
     def is_common_argument(self, tool: str, name: str, value: Json) -> bool:
         return self._shared((tool, name, canonical(value)))

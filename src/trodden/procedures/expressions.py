@@ -14,10 +14,12 @@ NOW = "now"
 SAID = "said"
 """Everything that the user has said so far."""
 CALLED = "called"
-"""The names of the tools that were called before the trigger."""
+"""The names of the tools that had answered before the trigger."""
 INSTRUCTIONS = "instructions"
 """The agent's system prompt. Only a whole request is given it."""
-AMBIENT = {NOW: "string", SAID: "string", CALLED: "array", INSTRUCTIONS: "string"}
+EARLIER = "earlier"
+"""For a look-up: the latest result of each tool before the trigger."""
+AMBIENT = {NOW: "string", SAID: "string", CALLED: "array", INSTRUCTIONS: "string", EARLIER: "object"}
 """The names that every procedure may use, with their types."""
 
 

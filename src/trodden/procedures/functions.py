@@ -9,7 +9,16 @@ from functools import reduce
 
 from trodden.procedures.cues import stands_in, values_after
 from trodden.procedures.shapes import searcher
-from trodden.procedures.words import amount_in, follows, gist, mentions, numbers_in, unit_of
+from trodden.procedures.words import (
+    amount_in,
+    follows,
+    gist,
+    mentions,
+    names_thing,
+    numbers_in,
+    sentences_about,
+    unit_of,
+)
 from trodden.trace import status_of_text
 from trodden.values import Json, plain, type_name
 
@@ -187,6 +196,10 @@ FUNCTIONS: dict[str, Function] = {
     "follows": Function((S, L), B, "{} follows the outline {}", follows),
     "stands_in": Function((A, S), B, "{} stands in {}", lambda value, text: stands_in(as_text(value), text)),
     "mentions": Function((S, A), B, "{} mentions {}", lambda text, value: mentions(text, as_text(value))),
+    "mentions_any": Function(
+        (S, L), B, "{} mentions one of {}", lambda t, ws: any(mentions(t, w) for w in ws)
+    ),
+    "names": Function((S, S), B, "{} names {}", names_thing),
     "holds": Function((S, L), B, "{} holds text like {}", lambda t, shapes: bool(searcher(tuple(shapes))(t))),
     # Read-backs
     "became": Function((A, A, A), B, "{} has gone from {} to {}", _became),
@@ -198,6 +211,9 @@ FUNCTIONS: dict[str, Function] = {
     "only": Function((L,), A, "the only one of {}", _only),
     "first": Function((L,), A, "the first of {}", lambda items: items[0]),
     "last": Function((L,), A, "the last of {}", lambda items: items[-1]),
+    "following": Function(
+        (L, A), A, "the one of {} after {}", lambda items, item: items[items.index(item) + 1]
+    ),
     "least": Function((L, S), A, "the one of {} with the least {}", _ranked(min)),
     "greatest": Function((L, S), A, "the one of {} with the greatest {}", _ranked(max)),
     "agreed": Function((A, "..."), A, "if all the same: {}", _agreed),
@@ -209,6 +225,7 @@ FUNCTIONS: dict[str, Function] = {
         (OBJ,), L, "the entries of {}", lambda record: [{"key": k, "value": v} for k, v in record.items()]
     ),
     # Text
+    "about": Function((S, S), S, "the sentences of {} that name {}", sentences_about),
     "lower": Function((S,), S, "lower({})", str.lower),
     "upper": Function((S,), S, "upper({})", str.upper),
     "title": Function((S,), S, "title({})", lambda t: re.sub(r"\S+", lambda word: word[0].capitalize(), t)),

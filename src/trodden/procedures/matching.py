@@ -86,11 +86,16 @@ class FinderMatcher:
         if not self._ranks:
             return [values for _, values in found]
         anywhere = self._ranks.get(ANYWHERE)
-        ranks = [self._ranks.get(cue_before(message, start), anywhere) for start, _ in found]
+        ranks = [
+            next((self._ranks[cue] for cue in cues_before(message, start) if cue in self._ranks), anywhere)
+            for start, _ in found
+        ]
         best = min((rank for rank in ranks if rank is not None), default=-1)
         return [values for rank, (_, values) in zip(ranks, found, strict=True) if rank == best]
 
 
-def cue_before(message: str, position: int) -> str:
+def cues_before(message: str, position: int) -> tuple[str, ...]:
+    """A label such as the "last name" of "my last name is", and then the last word alone."""
     before = words(message[max(0, position - _CUE_REACH) : position].translate(_STRAIGHT))
-    return before[-1] if before else START
+    label = before[-3:-1] if before[-1:] == ["is"] else before[-2:]
+    return (*([" ".join(label)] if len(label) == 2 else []), before[-1] if before else START)

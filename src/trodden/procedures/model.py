@@ -97,7 +97,7 @@ class Finder(Struct, frozen=True, forbid_unknown_fields=True):
 
     parts: tuple[str | Slot, ...]
     cues: tuple[str, ...] = ()
-    """If any are given, one of these words must come just before; the earlier in the list, the better."""
+    """If any are given, one of these must come just before; the earlier in the list, the better."""
 
 
 class Mention(_Part, frozen=True):

@@ -69,6 +69,8 @@ def trigger_wording(trigger: Trigger) -> str:
         case Phrasing(parts, fixed):
             implied = "".join(f", with {name} = {wording(Const(value))}" for name, value in fixed.items())
             return f'the whole request is "{_template(parts, True)}"{implied}'
+        case Mention(()):
+            return "the user speaks"
         case Mention(finders):
             return "the user gives " + " and ".join(
                 _template(finder.parts, True) + (f" after {' / '.join(finder.cues)}" if finder.cues else "")

@@ -70,6 +70,7 @@ KINDS: dict[str, Kind] = {
     "name": Kind(
         "string", lambda slot: f"(?![a-z]){_LETTERS}(?: {_LETTERS}){{0,{slot.longest - 1}}}", _capitalised
     ),
+    "names": Kind("string", lambda slot: f"(?![a-z]){_LETTERS}(?: (?![a-z]){_LETTERS}){{1,2}}", _capitalised),
     "phrase": Kind("string", lambda slot: f"{_TOKEN}(?: {_TOKEN}){{0,{slot.longest - 1}}}", _content_words),
     "quoted": Kind("string", lambda slot: _QUOTED, _as_written),
     "code": Kind("string", lambda slot: either(slot.shapes), _code),

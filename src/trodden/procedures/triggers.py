@@ -5,12 +5,13 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
 from datetime import datetime, time
 from functools import lru_cache
+from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
 
 from trodden.procedures.cues import values_after
 from trodden.procedures.evaluation import Scope
-from trodden.procedures.expressions import CALLED, INSTRUCTIONS, NOW, SAID, Apply, Const, nodes
+from trodden.procedures.expressions import CALLED, EARLIER, INSTRUCTIONS, NOW, SAID, Apply, Const, nodes
 from trodden.procedures.interpreter import Program, program_of
 from trodden.procedures.matching import FinderMatcher, PhrasingMatcher
 from trodden.procedures.model import (
@@ -24,7 +25,7 @@ from trodden.procedures.model import (
     expressions,
     flatten,
 )
-from trodden.procedures.shapes import sieve
+from trodden.procedures.shapes import ANY_TEXT, sieve
 from trodden.procedures.words import WORD, words
 from trodden.trace import Call, Transcript
 from trodden.values import Json
@@ -32,6 +33,7 @@ from trodden.values import Json
 _turn = attrgetter("turn")
 _LONGEST_MENTION = 20_000
 _MOST_MENTIONS = 20
+_LONGEST_ERROR = 200
 _FURTHEST_BACK = 10
 """How many of the user's messages a look-up may gather its values from."""
 _MOST_RESULTS_KEPT = 50
@@ -124,9 +126,10 @@ class LookUps:
                         self._after[tool, on_reply].append((program_of(procedure), index))
                         self._on_reply |= on_reply
 
-        self._may_mention = sieve(
-            tuple(shape for _, _, finders in self._mentions for each in finders for shape in each.shapes)
-        )
+        shapes = [
+            [s for each in finders for s in each.shapes] or [ANY_TEXT] for _, _, finders in self._mentions
+        ]
+        self._may_mention = sieve(tuple(chain.from_iterable(shapes)))
 
     def __bool__(self) -> bool:
         return bool(self._mentions or self._after)
@@ -160,7 +163,7 @@ class LookUps:
         ambient = _ambient(now) | {SAID: "\n".join(recent)}
         if new < heard:
             earlier = calls[: bisect_left(calls, since, hi=end, key=_turn)]
-            scope = ambient | {CALLED: _names(earlier)}
+            scope = ambient | _past(earlier)
             yield from self._mentioned(recent, heard - new, scope, now and datetime.combine(now, time.min))
             if self._on_reply:
                 scope = scope | {SAID: "\n".join(recent[new - heard :])}
@@ -168,7 +171,7 @@ class LookUps:
                     yield from self._answered(call, True, scope)
         for index in range(start, end):
             if (calls[index].name, False) in self._after:
-                yield from self._answered(calls[index], False, ambient | {CALLED: _names(calls[:index])})
+                yield from self._answered(calls[index], False, ambient | _past(calls[:index]))
 
     def _answered(self, call: Call, on_reply: bool, scope: Scope) -> Iterator[Firing]:
         waiting = [each for each in self._after.get((call.name, on_reply), ()) if each[0].may_start(scope)]
@@ -185,8 +188,24 @@ class LookUps:
                 yield Firing(program, index, scope | inputs, inputs)
 
 
-def _names(calls: list[Call]) -> list[str]:
-    return list({call.name: None for call in calls[-_MOST_RESULTS_KEPT:]})
+class Earlier:
+    """The latest result of each tool. Only those that are asked for are decoded."""
+
+    def __init__(self, calls: list[Call]) -> None:
+        self._calls = calls
+
+    def __getitem__(self, tool: str) -> Json:
+        for call in reversed(self._calls):
+            if call.name == tool and call.status == "ok":
+                return call.result
+        raise KeyError(tool)
+
+
+def _past(calls: list[Call]) -> Scope:
+    calls = calls[-_MOST_RESULTS_KEPT:]
+    # Errors are short, and decoding every long result would cost more than all the rest.
+    answered = {c.name: None for c in calls if len(c.text or "") > _LONGEST_ERROR or c.status != "failed"}
+    return {CALLED: list(answered), EARLIER: Earlier(calls)}
 
 
 def mentioned(
@@ -195,8 +214,10 @@ def mentioned(
     """The inputs that the last `new` messages complete.
 
     A lone finder gives every value that it finds. Several give one set, each from the latest message that
-    has its value.
+    has its value. With no finder, any message will do.
     """
+    if not finders:
+        return [{}]
     fresh = [[values for text in messages[-new:] for values in finder.find(text, now)] for finder in finders]
     if len(finders) == 1 or not any(fresh):
         return fresh[0][:_MOST_MENTIONS]

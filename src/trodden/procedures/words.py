@@ -15,6 +15,7 @@ _AMOUNT = re.compile(
     r"(?: ?%| ?[A-Za-z]{1,3})?"
 )
 _LONGEST_SENTENCE = 100
+_SENTENCE_END = re.compile(r"[.!?]\s|\n")
 
 
 def _class(listing: str) -> frozenset[str]:
@@ -68,7 +69,7 @@ def is_function_word(word: str) -> bool:
     return stem in FUNCTION_WORDS or ending in ("t", "ll", "re", "ve", "d", "m")
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=512)
 def _spaced(text: str) -> str:
     return f" {' '.join(_PLAIN_WORD.findall(text.lower()))} "
 
@@ -78,9 +79,19 @@ _PLAIN_WORD = re.compile(r"[^\W_]+")
 
 def mentions(text: str, phrase: str) -> bool:
     """Whether the text holds the phrase's words in a row, in any case and perhaps in the plural."""
-    wanted = " ".join(_PLAIN_WORD.findall(phrase.lower()))
-    spaced = _spaced(text)
-    return bool(wanted) and (f" {wanted} " in spaced or f" {wanted}s " in spaced)
+    wanted, spaced = _spaced(phrase), _spaced(text)
+    return len(wanted) > 2 and (wanted in spaced or f"{wanted[:-1]}s " in spaced)
+
+
+def names_thing(text: str, name: str) -> bool:
+    """People call a "Mechanical Keyboard" a keyboard: by the last word of its name."""
+    return mentions(text, name.rpartition(" ")[2])
+
+
+def sentences_about(text: str, name: str) -> str:
+    if not names_thing(text, name):
+        return ""
+    return "\n".join(sentence for sentence in _SENTENCE_END.split(text) if names_thing(sentence, name))
 
 
 def plain_words(text: str) -> list[str]:

@@ -1,7 +1,7 @@
 """Chooses the look-ups worth proposing, each built from as few tasks as will do."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
@@ -12,11 +12,14 @@ from trodden.procedures.model import Procedure
 from trodden.procedures.triggers import LookUps
 from trodden.replay.judge import Hindsight, guesses
 from trodden_services.proposer.candidates import Candidate, shared_scopes
-from trodden_services.proposer.lookups.conditions import Table, code_spotter
+from trodden_services.proposer.lookups.conditions import Table
 from trodden_services.proposer.lookups.links import linked_plans
 from trodden_services.proposer.lookups.mentions import mention_plan, mentioned_ways
+from trodden_services.proposer.lookups.notes import Notes
 from trodden_services.proposer.lookups.occasions import Occasion, occasions
 from trodden_services.proposer.lookups.plans import Plan
+from trodden_services.proposer.lookups.rules import WASTE_COST, RuleSearch
+from trodden_services.proposer.lookups.sources import Sources
 from trodden_services.proposer.profile import Profile
 
 _SAMPLE_SIZES = (2, 5, 12, 30, 80)
@@ -24,11 +27,19 @@ _MOST_PLANS = 200
 _NEARLY = 0.95
 """A version built from fewer tasks is preferred while it is worth this share of the best."""
 _CLEARLY_MORE = 0.1
-_WASTE_COSTS = (1.0, 2.0)
-"""What a wasted read costs beside a useful one. The dearer is for plans that fail the gate otherwise."""
+_LEAST_WORTH = 3
+_ROUNDS = 2
+_MOST_TRIES = 2
+"""Each rule that is tried on the other tasks is a further chance to pass the gate by luck."""
 
 _Reads = dict[Hashable, bool]
 """Reads that a look-up would issue, and whether each was useful."""
+
+
+class _Study(NamedTuple):
+    plan: Plan
+    table: Table
+    sample: set[str]
 
 
 class _Option(NamedTuple):
@@ -37,37 +48,51 @@ class _Option(NamedTuple):
 
 
 def _worth(reads: _Reads, covered: _Reads) -> float:
-    return sum(1.0 if useful else -_WASTE_COSTS[0] for read, useful in reads.items() if read not in covered)
+    return sum(1.0 if useful else -WASTE_COST for read, useful in reads.items() if read not in covered)
+
+
+def _adds(option: _Option, covered: _Reads) -> bool:
+    return _worth(option.reads, covered) >= max(_LEAST_WORTH, _CLEARLY_MORE * _worth(option.reads, {}))
+
+
+def _union(every: Iterable[_Reads]) -> _Reads:
+    return {read: useful for reads in every for read, useful in reads.items()}
 
 
 class LookUpInduction:
     def __init__(self, agent: str, profile: Profile) -> None:
         self._agent, self._profile = agent, profile
         self._hindsight = {trace.id: Hindsight(trace, profile.reads) for trace in profile.traces}
-        self._spotter, self._instructions = code_spotter(profile), profile.prompts.for_look_ups()
+        self._notes, self._instructions = Notes(profile), profile.prompts.for_look_ups()
 
     def candidates(self, live: Sequence[Procedure]) -> Iterator[Candidate]:
-        """Those that add clearly to the `live` look-ups, best first."""
-        options = [option for choices in self._choices() if (option := _leanest(choices))]
+        """Those that add clearly to the `live` look-ups, and to each other."""
         readable = self._profile.prompts.can_be_read_by
-        serving = {p.id: self._reads_of(p) if readable(p.instructions) else {} for p in live}
-        covered = {read: useful for reads in serving.values() for read, useful in reads.items()}
-        while options:
-            best = max(options, key=lambda option: _worth(option.reads, covered))
-            options.remove(best)
-            if _worth(best.reads, covered) >= max(2.0, _CLEARLY_MORE * _worth(best.reads, {})):
-                covered |= best.reads
-                family = [
-                    p.id
-                    for p in live
-                    if p.family == best.candidate.procedure.family and readable(p.instructions)
-                ]
-                outdone = [
-                    v
-                    for v in family
-                    if _worth(serving[v], best.reads) <= _CLEARLY_MORE * _worth(serving[v], {})
-                ]
-                yield best.candidate._replace(supersedes=tuple(outdone))
+        serving = [(each, self._reads_of(each)) for each in live if readable(each.instructions)]
+        served = _union(reads for _, reads in serving)
+        chosen = list(self._cover(dict(served)))
+        for option in list(chosen):
+            # Later choices may between them do all that an earlier one did.
+            if not _adds(option, served | _union(other.reads for other in chosen if other is not option)):
+                chosen.remove(option)
+        return (option.candidate._replace(supersedes=_outdone(option, serving)) for option in chosen)
+
+    def _cover(self, covered: _Reads) -> Iterator[_Option]:
+        """Each round fits what is still missed. Searching is dear, so what needs no condition goes first."""
+        kinds = list(self._kinds())
+        for searching in (False, *[True] * _ROUNDS):
+            before = len(covered)
+            kinds = [kind for kind in kinds if any(s.table.adds_to(covered, _LEAST_WORTH) for s in kind)]
+            tried = [kind for kind in kinds if searching or all(study.table.is_sure for study in kind)]
+            options = [option for kind in tried if (option := self._leanest(kind, covered))]
+            while options:
+                best = max(options, key=lambda option: _worth(option.reads, covered))
+                options.remove(best)
+                if _adds(best, covered):
+                    covered |= best.reads
+                    yield best
+            if searching and len(covered) == before:
+                return
 
     def _reads_of(self, procedure: Procedure) -> _Reads:
         """Nothing, for a look-up that is not useful enough to be served."""
@@ -86,34 +111,41 @@ class LookUpInduction:
             by_task[task].append(fmean(useful))
         return not by_task or fmean(map(fmean, by_task.values())) >= self._profile.policy.usefulness
 
-    def _choices(self) -> Iterator[list[_Option]]:
-        """For each kind of look-up, the versions that ever larger samples of tasks give."""
-        profile = self._profile
-        plans = linked_plans(profile)[:_MOST_PLANS]
+    def _kinds(self) -> Iterator[list[_Study]]:
+        """For each kind of look-up, what ever larger samples of tasks make of it."""
+        profile, sources = self._profile, Sources(self._profile)
+        plans = linked_plans(profile, sources)[:_MOST_PLANS]
         for plan, found in zip(plans, occasions(plans, profile, self._hindsight), strict=True):
-            tasks = sorted({profile.tasks[occasion.trace.id] for occasion in found})
             if len({occasion.task for occasion in found if occasion.useful}) > 1:
-                table = Table(plan, found, profile, self._spotter)
-                yield [option for sample in _samples(tasks) for option in self._fit(plan, table, sample)]
-        for way, examples in mentioned_ways(profile).items():
+                table = Table(plan, found, profile, self._notes)
+                yield [_Study(plan, table, sample) for sample in _samples(table.tasks)]
+        for way, examples in mentioned_ways(profile, sources).items():
             fitted = [
                 (finder, sample)
-                for sample in _samples(sorted({example.task for example in examples}))
+                for sample in _samples({example.task for example in examples})
                 if (finder := mention_plan(way, [e for e in examples if e.task in sample], profile))
             ]
             every = occasions([plan for plan, _ in fitted], profile, self._hindsight)
             yield [
-                option
+                _Study(plan, Table(plan, found, profile, self._notes), sample)
                 for (plan, sample), found in zip(fitted, every, strict=True)
-                for option in self._fit(plan, Table(plan, found, profile, self._spotter), sample)
             ]
 
-    def _fit(self, plan: Plan, table: Table, sample: set[str]) -> Iterator[_Option]:
-        profile = self._profile
-        among = table.rows([i for i, o in enumerate(table.occasions) if profile.tasks[o.trace.id] in sample])
+    def _leanest(self, kind: list[_Study], covered: _Reads) -> _Option | None:
+        missed = {table: table.outside(covered) for table in {study.table: None for study in kind}}
+        options = [option for study in kind if (option := self._fit(study, missed[study.table]))]
+        worths = [_worth(option.reads, covered) for option in options]
+        best = max(worths, default=0)
+        return next(
+            (o for o, worth in zip(options, worths, strict=True) if worth >= _NEARLY * best > 0), None
+        )
+
+    def _fit(self, study: _Study, missed: int) -> _Option | None:
+        plan, table, sample = study
+        among = table.of_tasks(sample)
         built_from = {occasion.task for occasion in table.members(among)}
-        for cost in _WASTE_COSTS:
-            conditions, rows = table.fit(among, cost)
+        rules = RuleSearch(table, sample, missed).rules(self._profile.policy.usefulness)
+        for conditions, rows in rules[:_MOST_TRIES]:
             issued: dict[Hashable, Occasion] = {}
             for occasion in table.members(rows):
                 issued.setdefault(occasion.read, occasion)
@@ -121,23 +153,26 @@ class LookUpInduction:
             for occasion in issued.values():
                 if occasion.task not in built_from:
                     scores[occasion.task, occasion.trace.id].append(occasion.useful)
-            if rows & among & table.useful and self._is_useful(scores):
+            # Conditions that no other task has ever met are likely to be an accident of the sample.
+            if (len({task for task, _ in scores}) > 1 or not conditions) and self._is_useful(scores):
                 scopes = shared_scopes(occasion.trace for occasion in table.members(rows & table.useful))
-                procedure = plan.procedure(self._agent, profile.catalogue, conditions, scopes)
+                procedure = plan.procedure(self._agent, self._profile.catalogue, list(conditions), scopes)
                 procedure = replace(procedure, instructions=self._instructions)
                 reads = {read: occasion.useful for read, occasion in issued.items()}
-                yield _Option(Candidate(procedure, tuple(sorted(built_from))), reads)
-                return
+                return _Option(Candidate(procedure, tuple(sorted(built_from))), reads)
+        return None
 
 
-def _samples(tasks: list[str]) -> list[set[str]]:
+def _samples(tasks: Collection[str]) -> list[set[str]]:
     """At least half of the tasks are always left to judge by."""
-    sizes = {min(size, max(2, len(tasks) // 2)) for size in _SAMPLE_SIZES}
-    return [set(tasks[:size]) for size in sorted(sizes)]
+    sizes, ordered = {min(size, max(2, len(tasks) // 2)) for size in _SAMPLE_SIZES}, sorted(tasks)
+    return [set(ordered[:size]) for size in sorted(sizes)]
 
 
-def _leanest(options: list[_Option]) -> _Option | None:
-    best = max((_worth(option.reads, {}) for option in options), default=0)
-    return next(
-        (option for option in options if best > 0 and _worth(option.reads, {}) >= _NEARLY * best), None
+def _outdone(option: _Option, serving: list[tuple[Procedure, _Reads]]) -> tuple[str, ...]:
+    return tuple(
+        procedure.id
+        for procedure, reads in serving
+        if procedure.family == option.candidate.procedure.family
+        and _worth(reads, option.reads) <= _CLEARLY_MORE * _worth(reads, {})
     )

@@ -1,22 +1,29 @@
-"""Reads whose arguments all came from the user's words, and the finders that pick those out."""
+"""Reads that the user's words set off, and the finders that pick their values out."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
 
-from trodden.procedures.expressions import AMBIENT, IT, Const, Expr, Ref, apply
-from trodden.procedures.matching import ANYWHERE, START, FinderMatcher, cue_before
+from trodden.procedures.expressions import AMBIENT, IT, Const, Ref, apply
+from trodden.procedures.matching import ANYWHERE, START, FinderMatcher, cues_before
 from trodden.procedures.model import Finder, Mention, Slot
-from trodden.procedures.shapes import shapes_of
+from trodden.procedures.shapes import AFTER, BEFORE, shapes_of
+from trodden.procedures.times import DATE, read_date
+from trodden.procedures.words import words
 from trodden.trace import Call, Trace
 from trodden_services.proposer.lookups.plans import Plan
+from trodden_services.proposer.lookups.sources import Source, Sources
 from trodden_services.proposer.profile import Profile
 from trodden_services.proposer.spelling import occurrences
 
 _FURTHEST_BACK = 10
 _SHORTEST_TAIL = 4
+_NUMBER, _A_DATE = "<number>", "<date>"
+_FULL_NAME = re.compile(r"[A-Z][^\W\d_]+( [A-Z][^\W\d_]+){1,2}")
+_DAY, _DATE = re.compile(r"\d{4}-\d\d-\d\d"), re.compile(BEFORE + DATE + AFTER)
 
 
 class _Spot(NamedTuple):
@@ -39,6 +46,8 @@ class Way(NamedTuple):
     """The parameters, with those that stand side by side together."""
     kinds: tuple[tuple[str, str, str], ...]
     """For each parameter: its name, its kind of slot and its prefix."""
+    others: tuple[tuple[str, Source], ...]
+    """The parameters that the user did not give."""
 
 
 class Example(NamedTuple):
@@ -46,17 +55,21 @@ class Example(NamedTuple):
     spots: dict[str, _Spot]
 
 
-def mentioned_ways(profile: Profile) -> dict[Way, list[Example]]:
+def mentioned_ways(profile: Profile, sources: Sources) -> dict[Way, list[Example]]:
     ways = defaultdict(list)
     for trace in profile.traces:
-        for call, spots in _mentioned_calls(trace, profile):
-            ways[_way(call.name, spots)].append(Example(profile.tasks[trace.id], spots))
-    return {way: ways[way] for way in sorted(ways) if len({example.task for example in ways[way]}) > 1}
+        for call, spots, others in _mentioned_calls(trace, profile, sources):
+            ways[_way(call.name, spots, others)].append(Example(profile.tasks[trace.id], spots))
+    return {
+        way: ways[way] for way in sorted(ways, key=repr) if len({example.task for example in ways[way]}) > 1
+    }
 
 
-def _mentioned_calls(trace: Trace, profile: Profile) -> Iterator[tuple[Call, dict[str, _Spot]]]:
-    said, heard = trace.transcript.said, 0
-    for call in trace.transcript.calls:
+def _mentioned_calls(
+    trace: Trace, profile: Profile, sources: Sources
+) -> Iterator[tuple[Call, dict[str, _Spot], dict[str, Source]]]:
+    said, heard, calls = trace.transcript.said, 0, trace.transcript.calls
+    for position, call in enumerate(calls):
         while heard < len(said) and said[heard].turn <= call.turn:
             heard += 1
         if call.name in profile.reads and not call.issued and call.status != "failed":
@@ -64,15 +77,27 @@ def _mentioned_calls(trace: Trace, profile: Profile) -> Iterator[tuple[Call, dic
                 utterance.text for utterance in reversed(said[max(0, heard - _FURTHEST_BACK) : heard])
             ]
             given = {name: value for name, value in call.arguments.items() if value is not None}
-            spots = {name: spot for name, value in given.items() if (spot := _spot(value, messages))}
-            if spots and len(spots) == len(given):
-                yield call, spots
+            spots = {name: spot for name, value in given.items() if (spot := _spot(value, messages, trace))}
+            if not heard or (not spots and said[heard - 1].turn != call.turn):
+                continue
+            before = [each for each in calls[:position] if each.turn < said[heard - 1].turn]
+            others = {
+                name: found[0]
+                for name, value in given.items()
+                if name not in spots and (found := sources.elsewhere(call.name, name, value, before))
+            }
+            if len(spots) + len(others) == len(given):
+                yield call, spots, others
 
 
-def _spot(value: object, messages: list[str]) -> _Spot | None:
-    if not isinstance(value, str | int) or isinstance(value, bool) or " " in str(value):
+def _spot(value: object, messages: list[str], trace: Trace) -> _Spot | None:
+    if not isinstance(value, str | int) or isinstance(value, bool):
         return None
     text = str(value)
+    if " " in text and not _FULL_NAME.fullmatch(text):
+        return None
+    if _DAY.fullmatch(text):
+        return next(filter(None, (_day_spot(text, message, trace) for message in messages)), None)
     whole, tail = re.sub(r"^\W+", "", text), re.sub(r"^\D+", "", text)
     for wanted in (whole, *([tail] if tail.isdigit() and len(tail) >= _SHORTEST_TAIL else [])):
         for message in messages if wanted else ():
@@ -84,20 +109,27 @@ def _spot(value: object, messages: list[str]) -> _Spot | None:
     return None
 
 
-_NUMBER = "<number>"
+def _day_spot(day: str, message: str, trace: Trace) -> _Spot | None:
+    for match in _DATE.finditer(message):
+        with suppress(ValueError, OverflowError):
+            if read_date(match[0], trace.clock) == day:
+                return _Spot(message, match.start(), match.end(), _A_DATE)
+    return None
 
 
 def _kind(spot: _Spot) -> str:
-    if spot.prefix == _NUMBER:
-        return "number"
+    if spot.prefix in (_NUMBER, _A_DATE):
+        return spot.prefix.strip("<>")
+    if " " in spot.text:
+        return "names"
     if re.fullmatch(r"[^\W\d_]+([-'][^\W\d_]+)*", spot.text) and not spot.text.isupper():
         return "name" if spot.text[0].isupper() else "word"
     return "code"
 
 
-def _way(tool: str, spots: dict[str, _Spot]) -> Way:
+def _way(tool: str, spots: dict[str, _Spot], others: dict[str, Source]) -> Way:
     ordered = sorted(spots, key=lambda name: (spots[name].message, spots[name].start))
-    groups = [[ordered[0]]]
+    groups = [ordered[:1]] if ordered else []
     for left, right in pairwise(ordered):
         before, after = spots[left], spots[right]
         beside = before.message is after.message and before.message[before.end : after.start] == " "
@@ -105,25 +137,27 @@ def _way(tool: str, spots: dict[str, _Spot]) -> Way:
             groups[-1].append(right)
         else:
             groups.append([right])
-    kinds = tuple((name, _kind(spot), spot.prefix) for name, spot in sorted(spots.items()))
-    return Way(tool, tuple(sorted(map(tuple, groups))), kinds)
+    kinds = tuple(
+        (name, _kind(spot), "" if spot.prefix in (_NUMBER, _A_DATE) else spot.prefix)
+        for name, spot in sorted(spots.items())
+    )
+    return Way(tool, tuple(sorted(map(tuple, groups))), kinds, tuple(sorted(others.items())))
 
 
 def mention_plan(way: Way, examples: Sequence[Example], profile: Profile) -> Plan | None:
     """The look-up that these examples determine, if they do."""
-    if any(prefix.strip("#$") and prefix != _NUMBER for _, _, prefix in way.kinds) and (
+    if any(prefix.strip("#$") for _, _, prefix in way.kinds) and (
         len({example.task for example in examples}) < profile.policy.constant_tasks
     ):
         return None
     slots: dict[str, Slot] = {}
-    arguments: dict[str, Expr] = {}
+    arguments = {name: source.expression() for name, source in way.others}
     for name, kind, prefix in way.kinds:
         texts = [example.spots[name].text for example in examples]
         slot = slots[name] = Slot(_input(name), kind, shapes_of(texts, exact=True) if kind == "code" else ())
         if kind == "code" and not slot.shapes:
             return None
-        bare = not prefix or kind == "number"
-        arguments[name] = Ref(slot.input) if bare else apply("text", Const(prefix), Ref(slot.input))
+        arguments[name] = apply("text", Const(prefix), Ref(slot.input)) if prefix else Ref(slot.input)
     finders = []
     for group in way.groups:
         parts: tuple[str | Slot, ...] = tuple(part for name in group for part in (" ", slots[name]))[1:]
@@ -143,11 +177,17 @@ def _cues(finder: Finder, first: str, examples: Sequence[Example], profile: Prof
     hits, tries = Counter[str](), Counter[str]()
     for spot in dict.fromkeys(example.spots[first] for example in examples):
         for start, _ in matcher.candidates(spot.message, None):
-            cue = cue_before(spot.message, start)
+            *label, cue = cues_before(spot.message, start)
             common = cue == START or (
                 profile.is_common_word(cue.split("'")[0]) and cue not in profile.value_words
             )
             cue = cue if common and not any(map(str.isdigit, cue)) else ANYWHERE
+            if (
+                label
+                and set(label[0].split()) >= set(words(first.replace("_", " ")))
+                and all(map(profile.is_common_word, label[0].split()))
+            ):
+                cue = label[0]
             tries[cue] += 1
             hits[cue] += spot.message.startswith(spot.text, start)
     good = [cue for cue in tries if cue != ANYWHERE and hits[cue] >= max(2, tries[cue] / 2)]

@@ -39,7 +39,7 @@ def occasions(
     for trace in profile.traces:
         seen, clock = hindsight[trace.id], trace.clock
         served = {call.name for call in trace.transcript.calls if call.issued}
-        for turn in range(trace.transcript.turns):
+        for turn in look_ups.turns(trace.transcript):
             for firing in look_ups.fire(trace.transcript, turn, turn, clock):
                 version = firing.program.procedure.id
                 if readers[version].tool in served:

@@ -12,7 +12,7 @@ _MOST_EDITIONS = 3
 
 
 class WriterInduction:
-    """Together there are more tasks to learn from. Apart, editions whose rules differ get their own guards."""
+    """Together there is more to learn from. Apart, editions whose rules differ get their own guards."""
 
     def __init__(self, agent: str, profile: Profile) -> None:
         groups = list(profile.prompts.shared.values())[:_MOST_EDITIONS]
