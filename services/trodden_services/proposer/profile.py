@@ -145,6 +145,13 @@ class Profile:
             return []
         return sorted(seen, key=canonical) if flags or len(seen) == 1 or seen.total() >= 2 * len(seen) else []
 
+    def fellow_statuses(self, values: Sequence[str]) -> list[str]:
+        """The other statuses of the fields that take several of these values."""
+        sets = [
+            self.statuses(*field) for field, seen in self._fields.items() if len(seen.keys() & values) > 1
+        ]
+        return sorted({status for found in sets for status in found if isinstance(status, str)} - set(values))
+
     def page(self, tool: str, listing: Listing) -> int | None:
         """The size at which a list seems to be cut off: the longest seen, and commoner than the next."""
         sizes = self._sizes.get((tool, listing), Counter())

@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
 
+from trodden.procedures.courtesy import OPENING, ending
 from trodden.procedures.model import Finder, Phrasing, Slot
 from trodden.procedures.shapes import AFTER, ANY_TEXT, BEFORE, sieve
 from trodden.procedures.slots import KINDS
@@ -13,8 +14,6 @@ from trodden.procedures.words import words
 from trodden.values import Json
 
 LONGEST_REQUEST = 4000
-CLOSING = ".!? \t\r\n"
-"""Marks at the end of a request that do not change what it asks."""
 START = "^"
 """The cue for a value that opens a message."""
 ANYWHERE = "*"
@@ -52,7 +51,8 @@ class _Parts:
 class PhrasingMatcher:
     def __init__(self, phrasing: Phrasing) -> None:
         self._parts = _Parts(phrasing.parts)
-        self._match = re.compile(rf"\s*{self._parts.pattern}[{re.escape(CLOSING)}]*").fullmatch
+        free = any(isinstance(part, Slot) and part.kind == "phrase" for part in phrasing.parts[-1:])
+        self._match = re.compile(f"{OPENING}{self._parts.pattern}{ending(free)}").fullmatch
         self._fixed = phrasing.fixed
 
     def bind(self, request: str, now: datetime | None) -> dict[str, Json] | None:

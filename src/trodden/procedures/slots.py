@@ -17,7 +17,10 @@ LIST_SEPARATOR = r",? and |, ?"
 
 _LETTERS = r"[^\W\d_]{1,40}(?:[-'’](?!s\b)[^\W\d_]{1,40}){0,2}"
 _TOKEN = r"(?:&|[^\W_]{1,40}(?:[-'’](?!s\b)[^\W_]{1,40}){0,3})"
-_QUOTED = rf"(?:[^{QUOTES}]|(?<=[^\W_])['’](?=[^\W_])){{1,2000}}"
+_UNQUOTED = rf"[^{QUOTES}]|(?<=[^\W_])['’](?=[^\W_])"
+_INNER_QUOTATION = rf"(?<=\s)[{QUOTES}](?=\w)(?:{_UNQUOTED}){{1,200}}(?<=\S)[{QUOTES}](?!\w)"
+_QUOTED = f"(?:{_UNQUOTED}|{_INNER_QUOTATION}){{1,2000}}"
+"""A mark that closes nothing ends the text, so the words between two quotations are never part of one."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +91,10 @@ KINDS: dict[str, Kind] = {
     "past_day": Kind(
         "string", lambda slot: times.WEEKDAY, lambda t, slot, now: times.read_weekday(t, now, -1)
     ),
+    "next_weeks_day": Kind(
+        "string", lambda slot: times.NEXT_WEEKS_DAY, lambda t, slot, now: times.read_next_weeks_day(t, now)
+    ),
+    "period": Kind("object", lambda slot: times.PERIOD, lambda t, slot, now: times.read_period(t, now)),
     "time": Kind("string", lambda slot: times.TIME, lambda text, slot, now: times.read_time(text)),
     "duration": Kind(
         "number", lambda slot: times.DURATION, lambda t, slot, now: plain(times.read_duration(t))

@@ -14,6 +14,7 @@ _MONTH = (
 )
 _DAY = r"\d{1,2}(?:st|nd|rd|th)?"
 _NEAR_DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
+_STEPS = {"last": -1, "this": 0, "next": 1}
 _MINUTES = {"min": 1, "minute": 1, "hr": 60, "hour": 60, "day": 1440, "week": 10080, "fortnight": 20160}
 _COUNTING = "one two three four five six seven eight nine ten"
 _AMOUNTS = {"a": 1, "an": 1, "half": 0.5, "half an": 0.5, "half a": 0.5} | {
@@ -24,6 +25,8 @@ _FURTHEST_WITHOUT_YEAR = timedelta(days=150)
 _DAY_AND_MONTH = rf"(?:{_MONTH} {_DAY}|{_DAY} (?:of )?{_MONTH})(?:,? \d{{4}})?"
 DATE = rf"(?i:\d{{4}}-\d\d-\d\d|{_DAY_AND_MONTH}|{'|'.join(_NEAR_DAYS)})"
 WEEKDAY = f"(?i:{'|'.join(WEEKDAYS)})"
+NEXT_WEEKS_DAY = f"(?i:next {WEEKDAY}|{WEEKDAY} (?:of )?next week)"
+PERIOD = f"(?i:({'|'.join(_STEPS)}) (week|month|year))"
 TIME = r"(?i:\d{1,2}(?::\d\d)?(?: ?[ap]m)?|noon)"
 DURATION = (
     rf"(?i:(\d{{1,4}}(?:\.\d{{1,2}})?|{'|'.join(sorted(_AMOUNTS, key=len, reverse=True))})"
@@ -57,6 +60,30 @@ def read_weekday(text: str, now: datetime | None, direction: int) -> str:
     if days == 0:
         raise ValueError("it could mean today or a week away")
     return (today + timedelta(days=direction * days)).date().isoformat()
+
+
+def read_next_weeks_day(text: str, now: datetime | None) -> str:
+    weekday = next(number for number, name in enumerate(WEEKDAYS) if name in text.lower())
+    return (_start_of("week", now) + timedelta(weeks=1, days=weekday)).date().isoformat()
+
+
+def read_period(text: str, now: datetime | None) -> dict[str, str]:
+    """The first and the last day of a week, a month or a year of the calendar."""
+    which, unit = text.lower().split()
+    length = {"week": relativedelta(weeks=1), "month": relativedelta(months=1)}.get(
+        unit, relativedelta(years=1)
+    )
+    first = _start_of(unit, now).date() + length * _STEPS[which]
+    return {"first": first.isoformat(), "last": (first + length - timedelta(days=1)).isoformat()}
+
+
+def _start_of(unit: str, now: datetime | None) -> datetime:
+    today = _today(now)
+    if unit != "week":
+        return today.replace(day=1, month=today.month if unit == "month" else 1)
+    if WEEKDAYS[today.weekday()] == "sunday":
+        raise ValueError("today ends the week for some and starts it for others")
+    return today - timedelta(days=today.weekday())
 
 
 def read_time(text: str) -> str:

@@ -21,13 +21,14 @@ FIXED = "fixed"
 
 Span = tuple[int, int]
 
-_SCANNED = ("date", "duration", "coming_day", "past_day", "time", "number")
+_SCANNED = ("date", "duration", "next_weeks_day", "period", "coming_day", "past_day", "time", "number")
 _SCANNERS = {
     kind: re.compile(f"{BEFORE}(?<!:){KINDS[kind].pattern(Slot('', kind))}{AFTER}(?!:\\d)")
     for kind in _SCANNED
 }
 _CODE = r"#?(?=[\w-]{0,40}\d)\w[\w-]{0,40}"
 _CODES = re.compile(f"{BEFORE}{_CODE}(?:(?:{LIST_SEPARATOR}){_CODE})+{AFTER}")
+_QUOTATION = re.compile(rf"(?<!\w)[{QUOTES}]({KINDS['quoted'].pattern(Slot('', 'quoted'))})[{QUOTES}](?!\w)")
 _ANY_PHRASE = Slot("", "phrase", longest=12, links=tuple(LINKS))
 
 
@@ -75,12 +76,19 @@ class Request:
     def text_like(self, wanted: str) -> tuple[Ref, str] | None:
         """The user's own spelling of some text, if it stands where a slot could hold it."""
         spans = list(occurrences(wanted, self.text))
+        if wanted.replace(" ", "").isalpha() and all(map(self._cuts_a_quotation, spans)):
+            return None
         for start, end in sorted(spans, key=lambda span: self.text[span[0] : span[1]] != wanted):
             spelled = self.text[start:end]
             same = [span for span in spans if self.text[span[0] : span[1]] == spelled]
             if usable := [span for span in same if self.is_quoted(span) or _fits_a_slot(spelled)]:
                 return self.give(TEXT, spelled, usable), spelled
         return None
+
+    def _cuts_a_quotation(self, span: Span) -> bool:
+        """The user marked those words as one value, so a few of them are not another."""
+        quotations = (match.span(1) for match in _QUOTATION.finditer(self.text))
+        return any(start <= span[0] and span[1] <= end and span != (start, end) for start, end in quotations)
 
     def is_quoted(self, span: Span) -> bool:
         start, end = span

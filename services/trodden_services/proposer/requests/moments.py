@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 
-from trodden.procedures.expressions import NOW, Const, Expr, Ref, apply
+from trodden.procedures.expressions import NOW, Const, Expr, Ref, apply, get
 from trodden.procedures.functions import moment
 from trodden.values import Json
 from trodden_services.proposer.requests.givens import Request
@@ -44,7 +44,9 @@ def explain_moment(
 
 def _starts(request: Request, known: Iterable[tuple[Expr, datetime]]) -> Iterator[tuple[Expr, datetime]]:
     """Every moment that the request names, or that one of its durations leads to."""
-    days = [(ref, moment(day)) for ref, day in request.scanned("date", "coming_day", "past_day")]
+    days = [
+        (ref, moment(day)) for ref, day in request.scanned("date", "next_weeks_day", "coming_day", "past_day")
+    ]
     now = [(Ref(NOW), request.clock)] if request.clock else []
     yield from days
     for start, when in (*now, *known, *days):
@@ -52,6 +54,8 @@ def _starts(request: Request, known: Iterable[tuple[Expr, datetime]]) -> Iterato
             yield apply("later", start, ref), when + timedelta(minutes=minutes)
             yield apply("earlier", start, ref), when - timedelta(minutes=minutes)
     yield from now
+    for ref, period in request.scanned("period"):
+        yield from ((get(ref, (end,)), moment(day)) for end, day in period.items())
 
 
 def _shifted(start: Expr, days: int) -> Expr:

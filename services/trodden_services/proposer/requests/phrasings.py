@@ -5,9 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from typing import TypeVar
 
-from trodden.procedures.matching import CLOSING
+from trodden.procedures.courtesy import without_ending, without_opening
 from trodden.procedures.model import Phrasing, Slot
 from trodden.procedures.shapes import shapes_of
+from trodden.procedures.slots import QUOTES
 from trodden.procedures.words import CONDITIONS, LINKS, TIMES, words
 from trodden.values import Json, canonical
 from trodden_services.proposer.profile import Profile, is_label
@@ -36,9 +37,12 @@ def template(route: Route) -> list[str | tuple[str, str, str]]:
         kind = "quoted" if kind == TEXT and route.request.is_quoted(span) else kind
         parts += [text[position : span[0]], (name, kind, text[span[0] : span[1]])]
         position = span[1]
-    parts.append(text[position:].rstrip(CLOSING))
+    tail = text[position:]
+    free = any(part[1] == TEXT and " " in part[2] for part in parts[-1:])
+    parts.append(without_ending(tail, free and not without_ending(tail, after_free_text=False)))
     return [
-        re.sub(r"\s+", " ", p if i else p.lstrip()) if isinstance(p, str) else p for i, p in enumerate(parts)
+        re.sub(r"\s+", " ", p if i else without_opening(p)) if isinstance(p, str) else p
+        for i, p in enumerate(parts)
     ]
 
 
@@ -60,7 +64,12 @@ def most_borne_out(options: Iterable[tuple[str, Iterable[_Option]]]) -> list[_Op
 
 def is_risky(route: Route, profile: Profile) -> bool:
     """Whether the fixed words hold a condition or a value, which a few lucky tasks could have got past."""
-    fixed = [word for part in template(route) if isinstance(part, str) for word in words(part)]
+    wording = "\n".join(part for part in template(route) if isinstance(part, str))
+    for given in givens(route).values():
+        # A message that is written just as the request has it hides no condition.
+        if given.kind == FIXED and isinstance(given.value, str) and not is_label(given.value):
+            wording = re.sub(f"(?<=[{QUOTES}]){re.escape(given.value)}", "", wording)
+    fixed = words(wording)
     return any(
         word in CONDITIONS
         or word in TIMES - {"next", "last", "may", "now"}
@@ -118,7 +127,8 @@ class Phraser:
         return given.value in self._profile.vocabulary(*given.parameter) or (shared and len(owners) <= 3)
 
     def _never_varies(self, name: str, kind: str) -> bool:
-        least = max(_INVARIANT_TASKS, self._profile.policy.constant_tasks)
+        # Among a few choices, a few tasks often make the same one by chance.
+        least = max(MANY_TASKS if kind == "choice" else _INVARIANT_TASKS, self._profile.policy.constant_tasks)
         sharers = list(self._owners[name].values())
         return (
             kind in (TEXT, "choice", "number", "duration") and len(sharers) == 1 and len(sharers[0]) >= least

@@ -21,6 +21,8 @@ _NAMED_BY_KIND = {
     "date": "day",
     "coming_day": "day",
     "past_day": "day",
+    "next_weeks_day": "day",
+    "period": "period",
     "time": "time",
     "duration": "minutes",
 }

@@ -17,19 +17,33 @@ class Wordings:
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
         self._requests = {profile.tasks[t.id]: text for t in profile.traces if (text := request_of(t))}
+        self._successes = {profile.tasks[trace.id] for trace in profile.traces if trace.success}
         self._known: dict[tuple[str, str], dict[str, str]] = {}
 
     def of(self, tool: str, name: str) -> dict[str, str]:
         """Each wording in lower case, with the value that it stands for."""
         if (tool, name) not in self._known:
             meanings = defaultdict(set)
-            for value in self._profile.vocabulary(tool, name):
-                for wording in (_spelled(value), value.lower(), *self._learned(tool, name, value)):
+            for value in self._values(tool, name):
+                hyphenated = _spelled(value).replace(" ", "-") if " " in value else value.lower()
+                for wording in (
+                    _spelled(value),
+                    value.lower(),
+                    hyphenated,
+                    *self._learned(tool, name, value),
+                ):
                     meanings[wording].add(value)
             self._known[tool, name] = {
                 w: min(values) for w, values in sorted(meanings.items()) if len(values) == 1
             }
         return self._known[tool, name]
+
+    def _values(self, tool: str, name: str) -> list[str]:
+        """Its vocabulary, and any rarer value that a successful task gave it and that records take alike."""
+        common = self._profile.vocabulary(tool, name)
+        alike = self._profile.fellow_statuses(common)
+        uses = self._profile.arguments(tool, name)
+        return [*common, *(v for v in alike if not self._successes.isdisjoint(uses.get(v, ())))]
 
     def _learned(self, tool: str, name: str, value: str) -> list[str]:
         """The longest run of words that shares a stem with the value and usually goes with it."""
