@@ -170,9 +170,14 @@ def test_whatever_a_tool_answers_no_call_is_made_twice(tool, result):
         ("HTTP 502", True),
         ('{"error": {"code": 429}}', True),
         ("Error: request failed with status code 500", True),
+        ('{"statusCode": 503, "message": "later"}', True),
+        ('{"status": "error", "code": 503}', True),
+        ('{"detail": "Service Unavailable"}', True),
+        ("upstream connect error or reset", True),
+        ('{"status": "paid", "amount": 503}', False),
         ("Error: the amount exceeds 500", False),
         ("Error: room 504 is taken", False),
     ],
 )
 def test_a_number_in_a_refusal_is_not_an_outage(text, outage):
-    assert is_outage(Call("1", "refund", {}, text=text, flagged=True)) == outage
+    assert is_outage(Call("1", "refund", {}, text=text)) == outage

@@ -69,7 +69,9 @@ def _form(kind: inspect.Type, place: str, defined: set[str]) -> Form:
 
 
 def _json(kind: Any) -> Form:
-    return Form("string", lambda value: canonical(value).decode(), msgspec.json.Decoder(kind).decode)
+    # Users' data keeps its order, which a sandbox may list its records in.
+    encode = msgspec.json.encode if kind is Any else canonical
+    return Form("string", lambda value: encode(value).decode(), msgspec.json.Decoder(kind).decode)
 
 
 def _array(container: Conversion, item: Form) -> Form:

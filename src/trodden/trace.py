@@ -16,15 +16,19 @@ ISSUED_PREFIX = "trd_"
 CallKey: TypeAlias = tuple[str, bytes]
 Status: TypeAlias = Literal["ok", "failed", "unknown"]
 
-_ERROR_TEXT = re.compile(r"\W*(\w*(error|exception)\b|traceback\b|(http )?[45]\d\d [a-z])", re.IGNORECASE)
+_ERROR_TEXT = re.compile(
+    r"\W*(\w*(error|exception)\b|traceback\b|[45]\d\d [a-z]|http [45]\d\d)", re.IGNORECASE
+)
 _DOUBTFUL_TEXT = re.compile(
     r"\b(not?|cannot|\w+n't|invalid|missing|must|unable|unknown|fail\w*|error|denied|refused|rejected"
     r"|forbidden|unauthori[sz]ed|unavailable|timed out|timeout|sorry|oops|unfortunately|insufficient)\b",
     re.IGNORECASE,
 )
+_ERROR_CODE = re.compile(r"[45]\d\d|error", re.IGNORECASE)
 _LONGEST_OPENING = 160
 _MCP_FIELDS = frozenset({"content", "structuredContent", "isError", "_meta"})
-_ERROR_FIELDS = frozenset({"error", "errors", "message", "code", "status", "detail", "details", "type"})
+_CODE_FIELDS = ("code", "status", "statusCode", "status_code")
+_ERROR_FIELDS = frozenset({"error", "errors", "message", "detail", "details", "title", "type", *_CODE_FIELDS})
 
 
 def call_key(name: str, arguments: dict[str, Json]) -> CallKey:
@@ -43,6 +47,14 @@ def status_of_text(text: str) -> Status:
 def _is_bare(result: dict[str, Json]) -> bool:
     """A record may well have an error of its own, as an incident does, among its other fields."""
     return sum(bool(value) for key, value in result.items() if key not in _ERROR_FIELDS) < 3
+
+
+def _status_of_notice(notice: dict[str, Json]) -> Status:
+    """For an answer that has no field but those that errors have."""
+    if any(_ERROR_CODE.fullmatch(str(notice.get(name))) for name in _CODE_FIELDS):
+        return "failed"
+    text = notice.get("message") or notice.get("detail")
+    return status_of_text(text) if isinstance(text, str) and len(notice) == 1 else "ok"
 
 
 def _decoded(text: str) -> Json:
@@ -89,7 +101,9 @@ class Call(Struct, dict=True):
         if isinstance(result, dict):
             erring = result.get("error") or result.get("errors")
             refused = result.get("isError") or (erring and _is_bare(result))
-            return "failed" if refused or False in (result.get("ok"), result.get("success")) else "ok"
+            if refused or False in (result.get("ok"), result.get("success")):
+                return "failed"
+            return _status_of_notice(result) if _ERROR_FIELDS.issuperset(result) else "ok"
         if not isinstance(result, str):
             return "ok"
         return status_of_text(result)

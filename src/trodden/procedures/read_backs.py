@@ -6,7 +6,9 @@ from trodden.procedures.expressions import names
 from trodden.procedures.model import Ensure, Invoke, Procedure, expressions, flatten
 from trodden.trace import Call
 
-_NOT_THERE = re.compile(r"\b404\b|not.?found|no such|does not exist|\bno( \w+){1,3} found", re.IGNORECASE)
+_NOT_THERE = re.compile(
+    r"^(Key|Lookup)Error|\b404\b|not.?found|no such|does not exist|\bno( \w+){1,3} found", re.IGNORECASE
+)
 
 
 def read_backs(procedure: Procedure) -> frozenset[str]:

@@ -108,6 +108,8 @@ class Claimer:
             for each in self._arguments:
                 if was and shows(value_of(moved := apply(function, was, each.expr), self._scope), new):
                     yield moved, False
+            if was and value_of(stepped := apply(function, was, Const(1)), self._scope) == new:
+                yield stepped, False
         for each in self._answers:
             if name in each.names and shows(each.value, new):
                 yield each.expr, False

@@ -1,6 +1,7 @@
 """Conditions on single values that held in every supporting task."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -23,6 +24,9 @@ from trodden_services.proposer.requests.scattered import scattered
 from trodden_services.proposer.requests.sentences import outline_of
 
 _MARGIN = 0.1
+_RUNS_OUT = re.compile(
+    r"expir|valid|until|deadline|cut.?off|(?<![a-z])(due|ends?|closes)(?![a-z])", re.IGNORECASE
+)
 _MOST_WORDINGS = 6
 _RARE = 0.03
 """The share of ordinary tasks that one guard may turn away for being unusual."""
@@ -205,11 +209,19 @@ class Guesser:
         return Const(plain(number) if shared else _rounded(number, rounding))
 
     def _age(self, field: Field, values: list[tuple[str, Json]]) -> Iterator[Guard]:
-        """Records age as a matter of course, so age counts only where it explains a refusal."""
+        """Records age as a matter of course, so age counts only where it explains a refusal or is a limit."""
         if not field.place.listing and all(as_moment(value) for _, value in values):
             age = apply("days_between", field.value, Ref(NOW))
             with suppress(Pending):
                 ages = [(task, evaluator(age)(scope)) for task, scope in self._facts.rows]
+                if _RUNS_OUT.search("".join(field.place.path[-1:])) and all(days < 1 for _, days in ages):
+                    # A date without a time holds to the end of that day.
+                    grace = 0 if all(days <= 0 for _, days in ages) else 1
+                    yield Guard(
+                        field.must(apply("at_most", age, Const(grace))),
+                        standing=self._many,
+                        telling=self._many,
+                    )
                 yield from (
                     guard._replace(standing=False) for guard in self._range(age, ages, field.must, False)
                 )
