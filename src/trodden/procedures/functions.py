@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from functools import reduce
+from operator import ge, gt, le, lt
 
 from trodden.procedures.cues import stands_in, values_after
 from trodden.procedures.shapes import searcher
@@ -29,7 +30,17 @@ _WARNING = re.compile(
 )
 
 
+_NONE_FOUND = re.compile(r"no(?: \w+){0,2} \w+s(?: were)? found\.?", re.IGNORECASE)
+
 EVERY_ITEM = "*"
+RELATIONS: dict[str, Callable[[Json, Json], bool]] = {
+    "over": gt,
+    "under": lt,
+    "at least": ge,
+    "at most": le,
+    "after": gt,
+    "before": lt,
+}
 
 
 class Unavailable(Exception):
@@ -72,6 +83,14 @@ def _agreed(*choices: Json) -> Json:
 
 def _same(left: Json, right: Json) -> bool:
     return bool(left == right) and isinstance(left, bool) == isinstance(right, bool)
+
+
+def _percent(rate: float, whole: float) -> Json:
+    """To two places."""
+    hundredths = Decimal(str(rate)) * Decimal(str(whole))
+    if abs(hundredths) % 1 == Decimal("0.5"):
+        raise Unavailable("it could be rounded either way")
+    return plain(round(hundredths) / 100)
 
 
 def _exact(operation: Callable[[Decimal, Decimal], Decimal]) -> Callable[[float, float], Json]:
@@ -170,6 +189,19 @@ def _or_nothing(value: Json, kind: type) -> Json:
     return value
 
 
+def _falls(when: str, how: str, day: str) -> bool:
+    return RELATIONS[how](moment(when).date(), moment(day).date())
+
+
+def _listed(result: Json) -> list[Json]:
+    """Many searches answer with a sentence where they have no items to give."""
+    if isinstance(result, str) and _NONE_FOUND.fullmatch(result):
+        return []
+    if not isinstance(result, list):
+        raise Unavailable("the answer is not a list")
+    return result
+
+
 A, B, N, S, L, OBJ = "any", "boolean", "number", "string", "array", "object"
 
 FUNCTIONS: dict[str, Function] = {
@@ -181,6 +213,10 @@ FUNCTIONS: dict[str, Function] = {
     "spelled_alike": Function((A, A), B, "{} is spelled like {}", lambda a, b: folded(a) == folded(b)),
     "at_most": Function((N, N), B, "{} <= {}", lambda left, right: left <= right),
     "no_later": Function((S, S), B, "{} is no later than {}", lambda a, b: moment(a) <= moment(b)),
+    "compares": Function((N, S, N), B, "{} is {} {}", lambda left, how, right: RELATIONS[how](left, right)),
+    "falls": Function((S, S, S), B, "{} falls {} the day {}", _falls),
+    "is_empty": Function((A,), B, "{} lists nothing", lambda result: not _listed(result)),
+    "any": Function((L,), B, "any of {}", lambda conditions: any(c is True for c in conditions)),
     "not": Function((B,), B, "not ({})", lambda condition: not condition),
     "implies": Function((B, B), B, "if {} then {}", lambda given, then: then or not given),
     "is_a": Function((A, L), B, "{} has a type in {}", lambda value, types: type_name(value) in types),
@@ -208,6 +244,7 @@ FUNCTIONS: dict[str, Function] = {
     "rows": Function((A,), L, "{}", lambda items: _or_nothing(items, list) or []),
     # Lists
     "count": Function((L,), N, "the number of {}", len),
+    "listed": Function((A,), L, "{}", _listed),
     "only": Function((L,), A, "the only one of {}", _only),
     "first": Function((L,), A, "the first of {}", lambda items: items[0]),
     "last": Function((L,), A, "the last of {}", lambda items: items[-1]),
@@ -226,6 +263,9 @@ FUNCTIONS: dict[str, Function] = {
     ),
     # Text
     "about": Function((S, S), S, "the sentences of {} that name {}", sentences_about),
+    "prefixed": Function(
+        (S, S), S, "{1} with the prefix {0}", lambda mark, code: mark + code.removeprefix(mark)
+    ),
     "lower": Function((S,), S, "lower({})", str.lower),
     "upper": Function((S,), S, "upper({})", str.upper),
     "title": Function((S,), S, "title({})", lambda t: re.sub(r"\S+", lambda word: word[0].capitalize(), t)),
@@ -240,6 +280,7 @@ FUNCTIONS: dict[str, Function] = {
     "plus": Function((N, N), N, "({} + {})", _exact(Decimal.__add__)),
     "minus": Function((N, N), N, "({} - {})", _exact(Decimal.__sub__)),
     "times": Function((N, N), N, "({} * {})", _exact(Decimal.__mul__)),
+    "percent": Function((N, N), N, "{}% of {}", _percent),
     # Times, as ISO 8601 text
     "at": Function((S, S), S, "{} at {}", lambda day, time: f"{moment(day).date()}T{time}"),
     "later": Function((S, N), S, "({} + {} minutes)", lambda start, minutes: _shift(start, minutes, 1)),

@@ -51,7 +51,9 @@ class _Parts:
 class PhrasingMatcher:
     def __init__(self, phrasing: Phrasing) -> None:
         self._parts = _Parts(phrasing.parts)
-        free = any(isinstance(part, Slot) and part.kind == "phrase" for part in phrasing.parts[-1:])
+        free = any(
+            isinstance(part, Slot) and part.kind in ("phrase", "title") for part in phrasing.parts[-1:]
+        )
         self._match = re.compile(f"{OPENING}{self._parts.pattern}{ending(free)}").fullmatch
         self._fixed = phrasing.fixed
 

@@ -54,6 +54,16 @@ def _capitalised(text: str, slot: Slot, now: datetime | None) -> str:
     return _content_words(text, slot, now)
 
 
+def _title(text: str, slot: Slot, now: datetime | None) -> str:
+    if any(word.islower() and word not in slot.links for word in text.split()):
+        raise ValueError("it is not a title")
+    return _content_words(text, slot, now)
+
+
+def _phrase(slot: Slot) -> str:
+    return f"{_TOKEN}(?: {_TOKEN}){{0,{slot.longest - 1}}}"
+
+
 def _code(text: str, slot: Slot, now: datetime | None) -> str:
     if text.isalpha() and is_function_word(text.lower()):
         raise ValueError("it is not a code")
@@ -68,17 +78,30 @@ def _choices(slot: Slot) -> str:
     return f"(?i:{'|'.join(map(re.escape, sorted(slot.choices, key=len, reverse=True)))})"
 
 
+def _choice_list(slot: Slot) -> str:
+    return f"{_choices(slot)}(?:(?:{LIST_SEPARATOR}){_choices(slot)}){{0,19}}"
+
+
+def _chosen(text: str, slot: Slot, now: datetime | None) -> list[Json]:
+    values = [slot.choices[wording.lower()] for wording in re.findall(_choices(slot), text)]
+    if any(values.count(value) > 1 for value in values):
+        raise ValueError("it could mean once or twice")
+    return values
+
+
 KINDS: dict[str, Kind] = {
     "word": Kind("string", lambda slot: _LETTERS, _content_words),
     "name": Kind(
         "string", lambda slot: f"(?![a-z]){_LETTERS}(?: {_LETTERS}){{0,{slot.longest - 1}}}", _capitalised
     ),
     "names": Kind("string", lambda slot: f"(?![a-z]){_LETTERS}(?: (?![a-z]){_LETTERS}){{1,2}}", _capitalised),
-    "phrase": Kind("string", lambda slot: f"{_TOKEN}(?: {_TOKEN}){{0,{slot.longest - 1}}}", _content_words),
+    "phrase": Kind("string", _phrase, _content_words),
+    "title": Kind("string", _phrase, _title),
     "quoted": Kind("string", lambda slot: _QUOTED, _as_written),
     "code": Kind("string", lambda slot: either(slot.shapes), _code),
     "codes": Kind("array", _code_list, lambda text, slot, now: re.split(LIST_SEPARATOR, text)),
     "choice": Kind("any", _choices, lambda text, slot, now: slot.choices[text.lower()]),
+    "choices": Kind("array", _choice_list, _chosen),
     "number": Kind(
         "number",
         lambda slot: r"(?:0|[1-9]\d{0,14})(?:\.\d{1,2})?",

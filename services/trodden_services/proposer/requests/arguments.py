@@ -1,89 +1,36 @@
 """Explains each argument of a call by where it came from."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import cached_property
+from functools import partial
 from itertools import permutations
-from typing import NamedTuple
 
 from trodden.procedures.cues import values_after
+from trodden.procedures.evaluation import evaluator
 from trodden.procedures.expressions import IT, NOW, Const, Each, Expr, Record, Ref, apply, cued, get, names
-from trodden.procedures.functions import FUNCTIONS, as_text
+from trodden.procedures.functions import FUNCTIONS, Unavailable, as_text
 from trodden.procedures.words import amount_in
 from trodden.trace import Call
 from trodden.values import Json, type_name
-from trodden_services.proposer.places import Listing, Place, fields_of, is_scalar, places
-from trodden_services.proposer.places import items_of as listed
+from trodden_services.proposer.places import Place, is_scalar
 from trodden_services.proposer.profile import Profile, is_label
 from trodden_services.proposer.requests.givens import FIXED, Request
+from trodden_services.proposer.requests.meanings import Meaning, Pick, Source, joined
 from trodden_services.proposer.requests.moments import as_moment, explain_moment
 from trodden_services.proposer.requests.wordings import Wordings
 from trodden_services.proposer.spelling import occurrences
 
 _CASES = ("lower", "title", "upper")
 _MOST_OPERANDS = 16
-
-
-class Pick(NamedTuple):
-    """A call's use of one item of a list."""
-
-    over: Expr
-    tool: str
-    listing: Listing | None
-    """None where the list is in the request."""
-    items: list[Json]
-    fitting: list[Json]
-    """The items that it could have been."""
-
-
-Picks = dict[str, Pick]
-"""By the name that stands for the item."""
-
-
-class Meaning(NamedTuple):
-    ways: list[Expr]
-    """Expressions that give the value from the same sources, likeliest first."""
-    picks: Picks
-
-
-@dataclass
-class Source:
-    """An earlier call whose own arguments are explained."""
-
-    name: str
-    call: Call
-    picks: Picks = field(default_factory=dict)
-
-    @cached_property
-    def places(self) -> list[tuple[Place, int, Json]]:
-        return list(places(self.call.result))
-
-    def meaning(self, found: list[tuple[Place, int]]) -> Meaning:
-        """For a value that stands at these places. A plain field is preferred to an item's."""
-        if plain := [get(Ref(self.name), place.path) for place, _ in found if place.listing is None]:
-            return Meaning(plain, self.picks)
-        listing = found[0][0].listing
-        assert listing is not None
-        items = listed(dict(fields_of(self.call.result))[listing.path]) or []
-        item = f"{self.name}#{'.'.join(listing.path)}"
-        paths = dict.fromkeys(place.path for place, _ in found if place.listing == listing)
-        fitting = [items[position] for place, position in found if place.listing == listing]
-        pick = Pick(listing.of(Ref(self.name)), self.call.name, listing, items, fitting)
-        return Meaning([get(Ref(item), path) for path in paths], self.picks | {item: pick})
-
-
-def joined(*every: Picks) -> Picks | None:
-    """The picks of one call, whose arguments must all mean the same item of each list."""
-    merged: Picks = {}
-    for picks in every:
-        for name, pick in picks.items():
-            fitting = [item for item in pick.fitting if item in merged.get(name, pick).fitting]
-            if not fitting:
-                return None
-            merged[name] = pick._replace(fitting=fitting)
-    return merged
+_PREFIX = re.compile(r"#?[A-Za-z]{1,5}[-_]?(?=\d+$)|#(?=\w)")
+_Formula = Callable[[Expr, Expr], Expr]
+_OF_TWO_NUMBERS: list[_Formula] = [partial(apply, function) for function in ("plus", "minus", "times")]
+_OF_A_RATE: list[_Formula] = [
+    partial(apply, "percent"),
+    lambda rate, whole: apply("minus", whole, apply("percent", rate, whole)),
+    lambda rate, whole: apply("plus", whole, apply("percent", rate, whole)),
+]
 
 
 def _equal(one: Json, other: Json) -> bool:
@@ -107,6 +54,7 @@ class Explainer:
         worded = self._worded(tool, name, value)
         for meanings in (
             self._listed(value),
+            self._among_choices(tool, name, value) if writing else (),
             worded if writing else (meaning for chosen, meaning in self._chosen if chosen == value),
             self._said(value, writing),
             self._instructed(value),
@@ -118,6 +66,7 @@ class Explainer:
             self._found(value),
             self._converted(value),
             self._computed(value),
+            self._prefixed(value),
             self._assembled(value),
         ):
             for meaning in meanings:
@@ -133,6 +82,13 @@ class Explainer:
                 item = Ref(f"{ref.name}#")
                 way = item if isinstance(value, str) else apply("number", item)
                 yield Meaning([way], {item.name: Pick(ref, "", None, codes, [str(value)])})
+
+    def _among_choices(self, tool: str, name: str, value: Json) -> Iterator[Meaning]:
+        for values, span in self._wordings.lists(tool, name, self.request.text):
+            if value in values:
+                ref = self.request.give("choices", values, [span], (tool, name))
+                item = Ref(f"{ref.name}#")
+                yield Meaning([item], {item.name: Pick(ref, "", None, values, [value])})
 
     def _worded(self, tool: str, name: str, value: Json) -> Iterator[Meaning]:
         wordings = self._wordings.of(tool, name)
@@ -163,8 +119,20 @@ class Explainer:
                     apply(f, ref) for f in _CASES if FUNCTIONS[f].run(spelled) == text
                 ]
                 prefix = value[: len(value) - len(text)]
+                if prefix:
+                    ways = [apply("prefixed", Const(prefix), way) for way in ways]
+                elif ways and (mark := _PREFIX.match(value)):
+                    # Others who put it this way may leave the prefix out.
+                    ways.append(apply("prefixed", Const(mark[0]), ways[0]))
                 if ways:
-                    yield Meaning([apply("text", Const(prefix), way) for way in ways] if prefix else ways, {})
+                    yield Meaning(ways, {})
+
+    def _prefixed(self, value: Json) -> Iterator[Meaning]:
+        """An id of which the user gave only the number."""
+        if isinstance(value, str) and (mark := _PREFIX.match(value)):
+            found = self.request.text_like(value[mark.end() :])
+            if found and mark[0] + found[1] == value:
+                yield Meaning([apply("prefixed", Const(mark[0]), found[0])], {})
 
     def _instructed(self, value: Json) -> Iterator[Meaning]:
         for cue in self._profile.speaker_cues if type(value) in (str, int) else ():
@@ -244,13 +212,13 @@ class Explainer:
                 if all(type_name(n) == "number" for n in numbers) and FUNCTIONS["sum"].run(numbers) == value:
                     yield Meaning([apply("sum", column)], source.picks)
         said = [(Meaning([ref], {}), number) for ref, number in self.request.scanned("number")]
-        for (one, left), (other, right) in permutations(
-            (said + self._operands("number"))[:_MOST_OPERANDS], 2
-        ):
-            for function in ("plus", "minus", "times"):
-                with suppress(ArithmeticError):
-                    if FUNCTIONS[function].run(left, right) == value:
-                        yield Meaning([apply(function, one.ways[0], other.ways[0])], one.picks | other.picks)
+        operands = (said + self._operands("number"))[:_MOST_OPERANDS]
+        for (one, left), (other, right) in permutations(operands, 2):
+            is_rate = self.request.is_percentage(one.ways[0])
+            for formula in _OF_A_RATE if is_rate else _OF_TWO_NUMBERS:
+                with suppress(ArithmeticError, Unavailable):
+                    if evaluator(formula(Const(left), Const(right)))({}) == value:
+                        yield Meaning([formula(one.ways[0], other.ways[0])], one.picks | other.picks)
 
     def _assembled(self, value: Json) -> Iterator[Meaning]:
         """Fixed words around values that are already known."""

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from trodden.procedures.expressions import Ref
+from trodden.procedures.expressions import Expr, Ref
 from trodden.procedures.model import Slot
 from trodden.procedures.shapes import AFTER, BEFORE, shapes_of
 from trodden.procedures.slots import KINDS, LIST_SEPARATOR, QUOTES
@@ -19,6 +19,8 @@ TEXT = "text"
 FIXED = "fixed"
 """Not in the words at all: the wording as a whole implies it."""
 
+LONGEST_PHRASE = 12
+
 Span = tuple[int, int]
 
 _SCANNED = ("date", "duration", "next_weeks_day", "period", "coming_day", "past_day", "time", "number")
@@ -29,7 +31,8 @@ _SCANNERS = {
 _CODE = r"#?(?=[\w-]{0,40}\d)\w[\w-]{0,40}"
 _CODES = re.compile(f"{BEFORE}{_CODE}(?:(?:{LIST_SEPARATOR}){_CODE})+{AFTER}")
 _QUOTATION = re.compile(rf"(?<!\w)[{QUOTES}]({KINDS['quoted'].pattern(Slot('', 'quoted'))})[{QUOTES}](?!\w)")
-_ANY_PHRASE = Slot("", "phrase", longest=12, links=tuple(LINKS))
+_PERCENT = re.compile(r" ?%| per ?cent", re.IGNORECASE).match
+_ANY_PHRASE = Slot("", "phrase", longest=LONGEST_PHRASE, links=tuple(LINKS))
 
 
 @dataclass
@@ -89,6 +92,10 @@ class Request:
         """The user marked those words as one value, so a few of them are not another."""
         quotations = (match.span(1) for match in _QUOTATION.finditer(self.text))
         return any(start <= span[0] and span[1] <= end and span != (start, end) for start, end in quotations)
+
+    def is_percentage(self, number: Expr) -> bool:
+        given = self.givens.get(number.name) if isinstance(number, Ref) else None
+        return given is not None and any(_PERCENT(self.text, end) for _, end in given.spans)
 
     def is_quoted(self, span: Span) -> bool:
         start, end = span

@@ -6,14 +6,15 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import TypeVar
 
 from trodden.procedures.courtesy import without_ending, without_opening
+from trodden.procedures.expressions import Expr, Ref, apply
 from trodden.procedures.model import Phrasing, Slot
 from trodden.procedures.shapes import shapes_of
 from trodden.procedures.slots import QUOTES
 from trodden.procedures.words import CONDITIONS, LINKS, TIMES, words
 from trodden.values import Json, canonical
 from trodden_services.proposer.profile import Profile, is_label
-from trodden_services.proposer.requests.givens import FIXED, TEXT, Given, fits
-from trodden_services.proposer.requests.routes import Route
+from trodden_services.proposer.requests.givens import FIXED, LONGEST_PHRASE, TEXT, Given, fits
+from trodden_services.proposer.requests.routes import Node, Route
 from trodden_services.proposer.requests.wordings import Wordings
 
 MANY_TASKS = 10
@@ -87,6 +88,7 @@ class Phraser:
         self._texts: dict[str, list[str]] = defaultdict(list)
         self._owners: dict[str, dict[bytes, set[str]]] = defaultdict(lambda: defaultdict(set))
         self._tasks = len({profile.tasks[route.trace.id] for route in routes})
+        self._routes = routes
         for route in routes:
             for name, given in givens(route).items():
                 self._owners[name][canonical(given.value)].add(profile.owner(route.trace))
@@ -136,7 +138,7 @@ class Phraser:
 
     def _slot(self, name: str, kind: str, text: str, given: Given, last: bool) -> Slot:
         texts = self._texts[name]
-        if kind == "choice":
+        if kind in ("choice", "choices"):
             return Slot(name, kind, choices=self._wordings.of(*given.parameter))
         if kind == "codes":
             return Slot(name, kind, shapes_of(texts, exact=False))
@@ -159,7 +161,25 @@ class Phraser:
         allowed = {"of"} if last else LINKS
         links = sorted({word for other in worded for word in words(other)} & allowed)
         roomy = longest if self._tasks >= MANY_TASKS else max(longest, _ROOMY_PHRASE)
-        return Slot(name, "phrase", longest=roomy, links=tuple(links))
+        return Slot(
+            name, "title" if _is_recased(name, self._routes) else "phrase", longest=roomy, links=tuple(links)
+        )
+
+
+def _is_recased(name: str, routes: Sequence[Route]) -> bool:
+    """Whether the agent wrote a title as it stood, and capitalised any other text first."""
+
+    def texts(written_as: Expr) -> list[str]:
+        return [
+            givens(route)[name].value
+            for route in routes
+            for part in route.parts.values()
+            if isinstance(part, Node) and part.writes and name in givens(route)
+            if any(ways[0] == written_as for ways in part.arguments.values())
+        ]
+
+    title, kept = Slot(name, "title", longest=LONGEST_PHRASE, links=tuple(LINKS)), texts(Ref(name))
+    return 0 < len(texts(apply("title", Ref(name)))) < len(kept) and all(fits(title, text) for text in kept)
 
 
 def _may_be_the_speakers(given: Given, routes: Sequence[Route], profile: Profile) -> bool:

@@ -11,8 +11,9 @@ from trodden.trace import Call, Trace
 from trodden.values import Json, digest
 from trodden_services.proposer.places import fields_of
 from trodden_services.proposer.profile import Profile, is_label
-from trodden_services.proposer.requests.arguments import Explainer, Meaning, Pick, Picks, Source, joined
+from trodden_services.proposer.requests.arguments import Explainer
 from trodden_services.proposer.requests.givens import FIXED, Given, Request, Span, overlap
+from trodden_services.proposer.requests.meanings import Meaning, Pick, Picks, Source, joined
 from trodden_services.proposer.requests.wordings import Wordings
 
 _MOST_CALLS = 200
