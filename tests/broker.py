@@ -8,15 +8,17 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from tempfile import gettempdir
 
 import pytest
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import KafkaError
+from filelock import FileLock
 
 from trodden_services.fleet.settings import KafkaSettings
 
 SCRIPT = Path(__file__).parents[1] / "examples" / "fleet" / "broker.py"
-free_port = runpy.run_path(str(SCRIPT))["free_port"]
+free_port, jars = map(runpy.run_path(str(SCRIPT)).get, ("free_port", "jars"))
 
 
 class Broker:
@@ -24,6 +26,10 @@ class Broker:
         if not (shutil.which("java") and shutil.which("mvn")):
             refuse = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
             refuse("starting Kafka needs Java 17 and Maven on the PATH")
+        with FileLock(
+            Path(gettempdir()) / f"trodden-kafka-{os.getuid()}.lock"
+        ):  # Tests run in several processes.
+            jars()
         port = port or free_port()
         self.address = f"127.0.0.1:{port}"
         self._command = [sys.executable, SCRIPT, folder, f"--port={port}", *(f"--set={s}" for s in settings)]
@@ -39,7 +45,7 @@ class Broker:
     def start(self) -> None:
         with self._log.open("ab") as log:
             self._process = subprocess.Popen(self._command, stdout=log, stderr=log)
-        deadline = time.monotonic() + 600  # The first start downloads Kafka.
+        deadline = time.monotonic() + 120
         while not asyncio.run(self._answers()):
             if self._process.poll() is not None or time.monotonic() > deadline:
                 self.kill()
