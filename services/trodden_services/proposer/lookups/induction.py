@@ -29,6 +29,8 @@ _NEARLY = 0.95
 _CLEARLY_MORE = 0.1
 _LEAST_WORTH = 3
 _ROUNDS = 2
+_WASTE_BUDGET = 0.8
+"""Wasted reads an episode. Past it, a further look-up must be useful twice as often as not."""
 _MOST_TRIES = 2
 """Each rule that is tried on the other tasks is a further chance to pass the gate by luck."""
 
@@ -47,12 +49,8 @@ class _Option(NamedTuple):
     reads: _Reads
 
 
-def _worth(reads: _Reads, covered: _Reads) -> float:
-    return sum(1.0 if useful else -WASTE_COST for read, useful in reads.items() if read not in covered)
-
-
-def _adds(option: _Option, covered: _Reads) -> bool:
-    return _worth(option.reads, covered) >= max(_LEAST_WORTH, _CLEARLY_MORE * _worth(option.reads, {}))
+def _worth(reads: _Reads, covered: _Reads, cost: float = WASTE_COST) -> float:
+    return sum(1.0 if useful else -cost for read, useful in reads.items() if read not in covered)
 
 
 def _union(every: Iterable[_Reads]) -> _Reads:
@@ -73,7 +71,9 @@ class LookUpInduction:
         chosen = list(self._cover(dict(served)))
         for option in list(chosen):
             # Later choices may between them do all that an earlier one did.
-            if not _adds(option, served | _union(other.reads for other in chosen if other is not option)):
+            if not self._adds(
+                option, served | _union(other.reads for other in chosen if other is not option)
+            ):
                 chosen.remove(option)
         return (option.candidate._replace(supersedes=_outdone(option, serving)) for option in chosen)
 
@@ -88,11 +88,19 @@ class LookUpInduction:
             while options:
                 best = max(options, key=lambda option: _worth(option.reads, covered))
                 options.remove(best)
-                if _adds(best, covered):
+                if self._adds(best, covered):
                     covered |= best.reads
                     yield best
             if searching and len(covered) == before:
                 return
+
+    def _adds(self, option: _Option, covered: _Reads) -> bool:
+        """Reads that others already make may carry it through the gate, so only its own are weighed."""
+        wasted = sum(not useful for useful in (covered | option.reads).values())
+        cost = 1 if wasted <= _WASTE_BUDGET * len(self._profile.traces) else 2
+        return _worth(option.reads, covered, cost) >= max(
+            _LEAST_WORTH, _CLEARLY_MORE * _worth(option.reads, {}, cost)
+        )
 
     def _reads_of(self, procedure: Procedure) -> _Reads:
         """Nothing, for a look-up that is not useful enough to be served."""

@@ -60,7 +60,7 @@ class RuleSearch:
             return
         options = list(self._table.conditions)
         for keywords in self._table.keywords if len(self._tasks) >= _TASKS_FOR_WORDS else ():
-            options += keywords.conditions(useful, wasted, WASTE_COST, self._least_gain / 2, self._is_broad)
+            options += keywords.conditions(useful, wasted, WASTE_COST, self._least_gain, self._is_broad)
         bar = self._worth(rule.rows, 1) + self._least_gain
         for condition, held in options:
             rows = rule.rows & held
