@@ -13,6 +13,7 @@ from trodden.events import RERUN, Observed, Probed, ProbeRequested, ReplayReques
 from trodden.evidence import Case, Observation, Verdict, observation_of
 from trodden.procedures.interpreter import Program, is_outage, program_of
 from trodden.replay.hard_cases import tried_hard
+from trodden.replay.idleness import DECLINED, declined
 from trodden.replay.judge import observe_request
 from trodden.replay.misfits import reliance_of
 from trodden.replay.requests import Run, Start, drive, effective_writes, first_exchange, is_undecided, start
@@ -220,6 +221,8 @@ class _Hearing:
             return ("wrong", "it repeats a failed trace's change") if same and reference else ("nothing", "")
         if not same:
             return "wrong", "its change of state differs from a successful trace's"
+        if not run.writes and declined(self._trace):
+            return "wrong", DECLINED
         issued = any(call.issued and call.name not in self._reads for call in self._calls)
         return "nothing" if issued else "right", ""
 

@@ -10,9 +10,11 @@ from functools import cached_property
 
 from trodden.events import Terms
 from trodden.evidence import Case
+from trodden.procedures.paging import Paging
 from trodden.procedures.words import gist, is_function_word, plain_words
 from trodden.trace import Trace
 from trodden.values import Json, canonical
+from trodden_services.proposer.pages import pagings_of
 from trodden_services.proposer.places import Listing, Place, is_scalar, items_of, places
 from trodden_services.proposer.prompts import Prompts
 from trodden_services.proposer.speakers import speaker_cues
@@ -158,6 +160,10 @@ class Profile:
         longest = max(sizes, default=0)
         piled_up = longest >= _SMALLEST_PAGE and sizes[longest] >= max(2, 1.5 * sizes[longest - 1])
         return longest if piled_up else None
+
+    @cached_property
+    def pagings(self) -> dict[str, Paging]:
+        return pagings_of(self.traces, self.reads)
 
     def arguments(self, tool: str, name: str) -> dict[Json, set[str]]:
         """Each scalar value that a parameter was given, with its tasks."""

@@ -29,6 +29,7 @@ from trodden.procedures.model import (
     Phrasing,
     Procedure,
     Require,
+    Sift,
     Slot,
     Step,
     Trigger,
@@ -102,7 +103,7 @@ class _Checker:
         if not all(map(is_shape, slot.shapes)) or not 1 <= slot.longest <= _LONGEST_PHRASE:
             self.problems.append(f"the slot for {slot.input} is unbounded")
         if (slot.kind in ("code", "codes") and not slot.shapes) or (
-            slot.kind == "choice" and not slot.choices
+            slot.kind in ("choice", "choices") and not slot.choices
         ):
             self.problems.append(f"the slot for {slot.input} allows nothing")
 
@@ -123,12 +124,20 @@ class _Checker:
                             f"the loop over {step.name} is not bounded by {LONGEST_LOOP} rounds"
                         )
                     inner = dict(scope)
-                    self._define(step.name, "any", inner)
+                    self._define(step.item if isinstance(step, Sift) else step.name, "any", inner)
                     self.block(step.steps, inner, rounds * step.limit)
+                    if isinstance(step, Sift):
+                        self._sift(step, inner, scope)
                 case Branch():
                     self._expect(self.type_of(step.condition, scope), "boolean", "a condition")
                     self.block(step.then, dict(scope), rounds)
                     self.block(step.otherwise, dict(scope), rounds)
+
+    def _sift(self, step: Sift, inner: _Types, scope: _Types) -> None:
+        self._expect(self.type_of(step.condition, inner), "boolean", "a condition")
+        if not all(isinstance(read, Invoke) and read.tool in self.catalogue.reads for read in step.steps):
+            self.problems.append(f"the sift for {step.name} does more than read")
+        self._define(step.name, "array", scope)
 
     def _define(self, name: str, kind: str, scope: _Types) -> None:
         if name in scope or name == IT:
@@ -147,6 +156,10 @@ class _Checker:
             self.problems.append(f"the tool {step.tool} has changed since it was made")
         if tool.effect != "read" and not _is_ensured(step, following):
             self.problems.append(f"the write {step.tool} has no postcondition")
+        if step.paging:
+            given.setdefault(step.paging.parameter, "any")
+            if tool.effect != "read":
+                self.problems.append(f"the write {step.tool} cannot be made page by page")
         self._arguments(step, tool, given)
 
     def _arguments(self, step: Invoke, tool: Tool, given: _Types) -> None:
@@ -162,7 +175,7 @@ class _Checker:
             ):
                 self.problems.append(f"{tool.name} takes no argument called {name}")
             schema = (properties or {}).get(name)
-            allowed, value = _allowed_types(schema), step.arguments[name]
+            allowed, value = _allowed_types(schema), step.arguments.get(name)
             options = schema.get("enum") if isinstance(schema, dict) else None
             if allowed and kind != "any" and kind not in allowed:
                 self.problems.append(

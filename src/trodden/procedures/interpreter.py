@@ -7,6 +7,7 @@ and every check that can come before the first write does.
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import takewhile
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -15,7 +16,20 @@ from trodden.procedures.evaluation import Pending, Scope, evaluator, typed_evalu
 from trodden.procedures.expressions import CALLED, SAID, names
 from trodden.procedures.functions import Unavailable
 from trodden.procedures.journal import Journal
-from trodden.procedures.model import Branch, Ensure, ForEach, Invoke, Let, Procedure, Require, Step, flatten
+from trodden.procedures.loops import bounded_items, sifter
+from trodden.procedures.model import (
+    Branch,
+    Ensure,
+    ForEach,
+    Invoke,
+    Let,
+    Procedure,
+    Require,
+    Sift,
+    Step,
+    flatten,
+)
+from trodden.procedures.paging import gathered
 from trodden.procedures.read_backs import is_not_there, read_backs
 from trodden.procedures.render import wording
 from trodden.trace import Call, CallKey, call_key
@@ -24,9 +38,9 @@ from trodden.values import Json
 Status: TypeAlias = Literal["calling", "done", "abstained", "broken"]
 
 _OUTAGE = re.compile(
-    r"(?:^\W*|\b(?:\w*error|\w*exception|http|status|code|returned|with)\W{1,4}|\()(?:5\d\d|429|408)\b(?![.,]\d)"
+    r"(?:^\W*|\b(?:\w*error|\w*exception|http|status|\w*code|returned|with)\W{1,4}|\()(?:5\d\d|429|408)\b(?![.,]\d)"
     r"|bad gateway|internal server|too many requests|overloaded"
-    r"|time[d -]*out|temporar|service unavailable|try again|rate.?limit|connection",
+    r"|time[d -]*out|temporar|service unavailable|try again|rate.?limit|connect(?:ion| error)",
     re.IGNORECASE,
 )
 
@@ -166,6 +180,9 @@ class Program:
             case Require() | Ensure():
                 sees_back = not self._read_backs.isdisjoint(names(step.condition))
                 return confirmation_of(step) if sees_back else check_of(step)
+            case Sift(name):
+                sift, reads = sifter(step), self._block(step.steps)
+                return lambda walk, scope: scope.__setitem__(name, sift(scope, partial(reads, walk)))
             case ForEach():
                 return self._loop(step)
             case Branch(condition, then, otherwise):
@@ -176,12 +193,11 @@ class Program:
                 return lambda walk, scope: ways[holds(scope)](walk, dict(scope))
 
     def _read(self, step: Invoke) -> _Runner:
-        intend, writer = _intender(step), self.procedure.writes
+        given, writer = _arguments_of(step), self.procedure.writes
 
-        def read(walk: _Walk, scope: Scope) -> None:
-            if walk.writes_before is None:
-                raise Pending
-            intent = intend(scope)
+        def answer(walk: _Walk, scope: Scope, arguments: dict[str, Json]) -> Json:
+            assert walk.writes_before is not None
+            intent = _intent(step, arguments, scope)
             call = walk.journal.read(intent.key, walk.writes_before if writer else None)
             if call is None:
                 if writer and len(walk.journal.writes) > walk.writes_before:
@@ -190,20 +206,25 @@ class Program:
                     walk.calls.append(intent)
                 raise Pending
             if step.name in self._read_backs and is_not_there(call) and not is_outage(call):
-                scope[step.name] = None
-                return
+                return None
             if call.text is None or call.status == "failed" or is_outage(call):
                 raise Stop("abstained", f"{step.tool} failed")
             walk.has_read = True
-            scope[step.name] = call.result
+            return call.result
+
+        def read(walk: _Walk, scope: Scope) -> None:
+            if walk.writes_before is None:
+                raise Pending
+            ask, arguments = partial(answer, walk, scope), given(scope)
+            scope[step.name] = gathered(step.paging, arguments, ask) if step.paging else ask(arguments)
 
         return read
 
     def _write(self, step: Invoke) -> _Runner:
-        intend = _intender(step)
+        given = _arguments_of(step)
 
         def write(walk: _Walk, scope: Scope) -> None:
-            intent, position = intend(scope), len(walk.written)
+            intent, position = _intent(step, given(scope), scope), len(walk.written)
             if intent.key in walk.write_keys:
                 raise Stop("abstained", f"it would make the same {step.tool} twice")
             walk.write_keys.add(intent.key)
@@ -231,12 +252,10 @@ class Program:
         return write
 
     def _loop(self, step: ForEach) -> _Runner:
-        over, body = typed_evaluator(step.over, "array"), self._block(step.steps)
+        over, body = bounded_items(step), self._block(step.steps)
 
         def loop(walk: _Walk, scope: Scope) -> None:
             items = over(scope)
-            if len(items) > step.limit:
-                raise Stop("abstained", f"there are more than {step.limit} items, in: {wording(step)}")
             # Each round's opening reads wait for no other round's writes, so they all come first.
             opening = walk.writes_before
             ends = [opening]
@@ -249,16 +268,20 @@ class Program:
         return loop
 
 
-def _intender(step: Invoke) -> Callable[[Scope], Intent]:
+def _arguments_of(step: Invoke) -> Callable[[Scope], dict[str, Json]]:
     parts = {name: evaluator(expr) for name, expr in step.arguments.items()}
 
-    def intend(scope: Scope) -> Intent:
+    def given(scope: Scope) -> dict[str, Json]:
         arguments = {name: part(scope) for name, part in parts.items()}
         if None in arguments.values():
             raise Unavailable("an argument is null")
-        return Intent(step.name, step.tool, arguments, call_key(step.tool, arguments), scope)
+        return arguments
 
-    return intend
+    return given
+
+
+def _intent(step: Invoke, arguments: dict[str, Json], scope: Scope) -> Intent:
+    return Intent(step.name, step.tool, arguments, call_key(step.tool, arguments), scope)
 
 
 def is_outage(call: Call) -> bool:

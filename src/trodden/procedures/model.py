@@ -1,13 +1,15 @@
 """A procedure: an immutable, content-addressed, typed program. It is data, never code."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import TypeAlias
 
 from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from trodden.catalogue import Effect, worst
-from trodden.procedures.expressions import Const, Expr, Get, names
+from trodden.procedures.expressions import Const, Expr, Get, names, rewrite
+from trodden.procedures.paging import Paging
 from trodden.values import Json, digest
 
 ID_LENGTH = 12
@@ -25,12 +27,14 @@ class _Part(Struct, frozen=True, tag_field="type", tag=str.lower, forbid_unknown
     pass
 
 
-class Invoke(_Part, frozen=True):
+class Invoke(_Part, frozen=True, omit_defaults=True):
     """Call a tool. Later steps know its result by `name`."""
 
     name: str
     tool: str
     arguments: dict[str, Expr]
+    paging: Paging | None = None
+    """For a read: go on to the last page, and give the items of all pages as one result."""
 
 
 class Let(_Part, frozen=True):
@@ -59,13 +63,22 @@ class ForEach(_Part, frozen=True):
     steps: tuple["Step", ...]
 
 
+class Sift(ForEach, frozen=True):
+    """Make the reads in `steps` with each item as `item`. Later steps know the items that fit as `name`."""
+
+    item: str
+    condition: Expr
+    until_one: bool = False
+    """Read one item at a time, and stop at the first that fits."""
+
+
 class Branch(_Part, frozen=True):
     condition: Expr
     then: tuple["Step", ...]
     otherwise: tuple["Step", ...] = ()
 
 
-Step: TypeAlias = Invoke | Let | Require | Ensure | ForEach | Branch
+Step: TypeAlias = Invoke | Let | Require | Ensure | ForEach | Sift | Branch
 
 
 class Slot(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -77,7 +90,7 @@ class Slot(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     shapes: tuple[str, ...] = ()
     """For the kind "code": the shapes that the text may have, as `shapes.shapes_of` writes them."""
     choices: dict[str, Json] = {}
-    """For the kind "choice": each allowed wording, in lower case, with its value."""
+    """For "choice" and "choices": each allowed wording, in lower case, with its value."""
     longest: int = 1
     """For the kind "phrase": the most words that it may have."""
     links: tuple[str, ...] = ()
@@ -181,9 +194,29 @@ def expressions(step: Step) -> tuple[Expr, ...]:
             return tuple(step.arguments.values())
         case Let():
             return (step.value,)
+        case Sift():
+            return step.over, step.condition
         case ForEach():
             return (step.over,)
     return (step.condition,)
+
+
+def rewritten(step: Step, change: Callable[[Expr], Expr], renamed: Mapping[str, str] = {}) -> Step:
+    """The step with `change` applied to every node of its expressions, and to those of the steps inside."""
+
+    def field(value: object) -> object:
+        if isinstance(value, Expr):
+            return rewrite(value, change)
+        if isinstance(value, dict):
+            return {key: field(inner) for key, inner in value.items()}
+        return (
+            tuple(rewritten(inner, change, renamed) for inner in value) if isinstance(value, tuple) else value
+        )
+
+    fields = {name: field(value) for name, value in asdict(step).items()}
+    if isinstance(step, Invoke | Let | ForEach):
+        fields["name"] = renamed.get(step.name, step.name)
+    return replace(step, **fields)
 
 
 def _lineage(procedure: Procedure) -> Json:

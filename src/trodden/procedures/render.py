@@ -17,6 +17,7 @@ from trodden.procedures.model import (
     Procedure,
     Require,
     Scopes,
+    Sift,
     Slot,
     Step,
     Trigger,
@@ -42,14 +43,18 @@ def wording(part: Expr | Step) -> str:
             return f"({wording(value)} for each of {wording(of)})"
         case Record(fields):
             return "{" + ", ".join(f"{key}: {wording(value)}" for key, value in fields.items()) + "}"
-        case Invoke(name, tool, given):
-            return f"{name} = {tool}({', '.join(f'{key}={wording(value)}' for key, value in given.items())})"
+        case Invoke(name, tool, given, paging):
+            call = f"{name} = {tool}({', '.join(f'{key}={wording(value)}' for key, value in given.items())})"
+            return f"{call}, every page by {paging.parameter}" if paging else call
         case Let(name, value):
             return f"{name} = {wording(value)}"
         case Require(condition):
             return f"require {wording(condition)}"
         case Ensure(condition):
             return f"ensure {wording(condition)}"
+        case Sift(name, over, limit, _, item, condition, until_one):
+            which = f"{'the first' if until_one else 'each'} {item} of {wording(over)}, at most {limit},"
+            return f"{name} = {which} for which {wording(condition)}, after:"
         case ForEach(name, over, limit):
             return f"for each {name} of {wording(over)}, at most {limit}:"
         case Branch(condition):

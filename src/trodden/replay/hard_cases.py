@@ -12,7 +12,7 @@ from trodden.catalogue import Effect
 from trodden.evidence import Observation, Tie
 from trodden.procedures.expressions import Apply, Const, Get, names, nodes
 from trodden.procedures.interpreter import Program
-from trodden.procedures.model import ForEach, Invoke, Procedure, expressions, flatten
+from trodden.procedures.model import Branch, ForEach, Invoke, Procedure, Sift, expressions, flatten
 from trodden.replay.claims import named_fields
 from trodden.replay.mishaps import mishaps
 from trodden.replay.requests import Recording, Run, drive, first_exchange, start
@@ -94,7 +94,12 @@ class _Variants:
         self._looked_at = {key for path in paths for key in path}
         """No other field can make a difference to it."""
         looped = {name for step in steps if isinstance(step, ForEach) for name in names(step.over)}
-        self._looped = {step.tool for step in steps if isinstance(step, Invoke) and step.name in looped}
+        reads = [step for step in steps if isinstance(step, Invoke)]
+        self._looped = {step.tool for step in reads if step.name in looped and not step.paging}
+        tested = {name for step in steps if isinstance(step, Branch) for name in names(step.condition)}
+        tested.update(*(names(s.over) for s in steps if isinstance(s, Sift) and s.name in tested))
+        self._may_be_empty = {step.tool for step in reads if step.name in tested}
+        """What is to be done about an empty one is a branch's business, which real cases judge."""
 
     def other_principals(self) -> Iterator[_Spoilt]:
         for tie in self._ties:
@@ -113,7 +118,8 @@ class _Variants:
 
     def empty_pages(self) -> Iterator[_Spoilt]:
         for read, path, _ in self._lists():
-            yield _Spoilt(read, _put(read.result, path, []), path, _not_done_idly)
+            if read.name not in self._may_be_empty:
+                yield _Spoilt(read, _put(read.result, path, []), path, _not_done_idly)
 
     def full_pages(self) -> Iterator[_Spoilt]:
         for read, path, items in self._lists():
@@ -184,7 +190,8 @@ def _well_typed(real: Run, hard: Run) -> str:
 
 
 def _not_done_idly(real: Run, hard: Run) -> str:
-    return "it said done with nothing written" if hard.status == "done" and not hard.writes else ""
+    idle = hard.status == "done" and real.writes and not hard.writes
+    return "it said done with nothing written" if idle else ""
 
 
 def _no_write_twice(real: Run, hard: Run) -> str:

@@ -14,6 +14,7 @@ from trodden.procedures.journal import Journal
 from trodden.procedures.model import AfterResult, Procedure
 from trodden.procedures.triggers import Firing, LookUps, Requests
 from trodden.recall import unmet
+from trodden.replay.idleness import DECLINED, declined
 from trodden.replay.misfits import reliance_of
 from trodden.replay.requests import (
     Recording,
@@ -191,6 +192,8 @@ def judge_run(procedure: Procedure, run: Run, trace: Trace, reads: Collection[st
     theirs = Counter(call.key for call in effective_writes(calls, reads))
     whole = run.status == "done" or (run.status == "calling" and run.progress.plan_is_whole)
     if whole and run.intended == theirs:
+        if not theirs and (not success or declined(trace)):
+            return ("wrong", DECLINED) if success else ("nothing", "")
         if not success:
             return "wrong", "it repeats what a failed trace did"
         return ("nothing", "") if issuers else ("right", "")

@@ -10,7 +10,7 @@ from trodden.catalogue import Tool
 from trodden.procedures.evaluation import Scope
 from trodden.procedures.expressions import Expr, Ref, get, names
 from trodden.procedures.interpreter import is_outage, program_of
-from trodden.procedures.model import Ensure, ForEach, Invoke, Permit, Procedure, Step, flatten
+from trodden.procedures.model import Branch, Ensure, ForEach, Invoke, Permit, Procedure, Step, flatten
 from trodden.procedures.read_backs import is_not_there
 from trodden.replay.claims import Claim, Claimer, named_fields, value_of
 from trodden.replay.requests import Answer, Recording, Run, drive, first_exchange, start
@@ -64,12 +64,14 @@ class _Reader:
         """The steps, and then the read-backs of their own writes. A loop reads back in each round."""
         reads, writes, done = list(outer), list[Invoke](), list[Step]()
         for step in steps:
-            done.append(
-                replace(step, steps=self.block(step.steps, reads)) if isinstance(step, ForEach) else step
-            )
+            if isinstance(step, ForEach):
+                step = replace(step, steps=self.block(step.steps, reads))
+            elif isinstance(step, Branch):
+                step = Branch(step.condition, self.block(step.then, reads), self.block(step.otherwise, reads))
+            done.append(step)
             if isinstance(step, Invoke) and self._permits[step.tool].effect != "read":
                 writes.append(step)
-            elif isinstance(step, Invoke) and not writes:
+            elif isinstance(step, Invoke) and not writes and not step.paging:
                 reads.append(step)
         return (*done, *self._read_backs(reads, writes)) if writes else tuple(done)
 

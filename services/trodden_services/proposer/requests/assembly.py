@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
+from msgspec.structs import replace
 
-from trodden.procedures.expressions import AMBIENT, Const, Expr, Ref, Where, apply, names, nodes, rewrite
+from trodden.procedures.expressions import AMBIENT, Const, Expr, Ref, Where, apply, names, nodes
 from trodden.procedures.model import (
     LONGEST_LOOP,
     Ensure,
@@ -16,21 +17,25 @@ from trodden.procedures.model import (
     Procedure,
     Require,
     Scopes,
+    Sift,
     Step,
     expressions,
+    rewritten,
 )
 from trodden.values import canonical, type_name
 from trodden_services.proposer.candidates import permits
 from trodden_services.proposer.places import Listing
 from trodden_services.proposer.profile import Profile
+from trodden_services.proposer.requests.layout import nested, reads_first, with_checks
 from trodden_services.proposer.requests.phrasings import Phraser, givens, most_borne_out
 from trodden_services.proposer.requests.pooling import Member, Pool
 from trodden_services.proposer.requests.routes import Choice, Node
-from trodden_services.proposer.requests.selection import EACH, agreed
+from trodden_services.proposer.requests.selection import EACH, Rule, agreed
 from trodden_services.proposer.requests.wordings import Wordings
 
 _SHORTEST_LIMIT = 10
 _MOST_WAYS = 4
+_ALONE = "_must_be_alone"
 
 
 @dataclass
@@ -53,7 +58,7 @@ class Draft:
     def procedure(
         self, guards: Sequence[Expr] = (), ensures: Sequence[Expr] = (), scopes: Scopes = ()
     ) -> Procedure:
-        steps = _nested(_with_checks(self.steps, [*map(Require, guards), *map(Ensure, ensures)]))
+        steps = nested(with_checks(self.steps, [*map(Require, guards), *map(Ensure, ensures)]))
         tools = permits(steps, self.profile.catalogue)
         last = [
             step.name for step in steps if isinstance(step, Invoke) and tools[step.tool].effect != "read"
@@ -90,7 +95,7 @@ def draft_of(agent: str, pool: Pool, profile: Profile, wordings: Wordings, habit
             draft.subjects |= {} if part.writes else {name: (part.tool, None)}
     _add_habitual_reads(draft, pool, habit)
     draft.steps += map(Require, model.ties)
-    draft.steps = _reads_first(draft.steps, profile)
+    draft.steps = reads_first(draft.steps, profile)
     _inline_constants(draft)
     return draft
 
@@ -110,7 +115,8 @@ def _invoke(name: str, node: Node, pool: Pool, profile: Profile) -> Invoke:
         best = pool.options[name, parameter] if node.writes else most_borne_out(votes)
         if ways := [way for way in best if isinstance(way, bytes) and way]:
             arguments[parameter] = msgspec.json.decode(ways[0], type=Expr)
-    return Invoke(name, node.tool, arguments)
+    paged = any(other.paged for _, other in alike)
+    return Invoke(name, node.tool, arguments, profile.pagings[node.tool] if paged else None)
 
 
 def _choose(item: str, choice: Choice, pool: Pool, draft: Draft) -> Iterator[Step]:
@@ -118,7 +124,9 @@ def _choose(item: str, choice: Choice, pool: Pool, draft: Draft) -> Iterator[Ste
     picks = [rule for rule in rules if rule.pick != EACH]
     looping = pool.loops_over(item)
     rules = [rule for rule in rules if rule.pick == EACH] if looping or not picks else picks
-    kept = agreed([rule.filter.on(choice.over) for rule in rules][:_MOST_WAYS])
+    sift = _sift(item, choice, rules, pool, draft.profile) if rules[0].filter.read else None
+    ways = [rule.filter.on(choice.over) for rule in rules]
+    kept = Ref(sift.name) if sift else agreed(ways[:_MOST_WAYS])
     telling = [member.is_telling(item, rules) for member in pool.members]
     draft.witnesses.update(
         [m.contested[item, r] for m in pool.members for r in rules if (item, r) in m.contested][:1]
@@ -127,8 +135,9 @@ def _choose(item: str, choice: Choice, pool: Pool, draft: Draft) -> Iterator[Ste
     limit = min(LONGEST_LOOP, max(_SHORTEST_LIMIT, 2 * longest))
     if pick.listing:
         draft.subjects[item] = (pick.tool, pick.listing)
-        page = draft.profile.page(pick.tool, pick.listing)
-        alone = not any(telling) and not any(isinstance(node, Where) for node in nodes(kept))
+        paged = any(isinstance(s, Invoke) and s.tool == pick.tool and s.paging for s in draft.steps)
+        page = None if paged else draft.profile.page(pick.tool, pick.listing)
+        alone = not any(telling) and not sift and not any(isinstance(node, Where) for node in nodes(kept))
         full = {draft.profile.tasks[r.trace.id] for r in pool.routes if _size(r.parts[item]) == page}
         usual = len(full) >= max(2, sum(len(member.tasks) for member in pool.members) / 4)
         if (
@@ -137,13 +146,12 @@ def _choose(item: str, choice: Choice, pool: Pool, draft: Draft) -> Iterator[Ste
             and not usual
             and not (any(telling) and any(rule.pick == "first" for rule in rules))
         ):
-            # A full page may hide more, and only the first item is sure to be on it.
-            yield Require(
-                apply("at_most", apply("count", pick.listing.of(Ref(names(choice.over)[0]))), Const(page - 1))
-            )
+            yield short_of_a_page(pick.listing.of(Ref(names(choice.over)[0])), page)
+    if sift:
+        yield replace(sift, until_one=all(telling) and not looping)
     if any(telling) and not all(telling):
         # A phrasing that has only ever met one item has not shown whether it means one of them or all.
-        name = f"{item}_must_be_alone"
+        name = item + _ALONE
         draft.inputs[name] = "boolean"
         draft.phrasings = [
             Phrasing(phrasing.parts, phrasing.fixed | {name: not told})
@@ -153,10 +161,32 @@ def _choose(item: str, choice: Choice, pool: Pool, draft: Draft) -> Iterator[Ste
     if looping:
         yield Require(apply("at_most", Const(1), apply("count", kept)))
         yield ForEach(item, kept, limit, ())
+    elif sift:
+        yield Let(item, apply("first" if any(telling) else "only", kept))
     else:
         yield Let(
             item, agreed([rule.on(choice.over) for rule in rules]) if any(telling) else apply("only", kept)
         )
+
+
+def is_alone_input(name: str) -> bool:
+    return name.endswith(_ALONE)
+
+
+def short_of_a_page(items: Expr, page: int) -> Require:
+    """A full page may hide more, and only the first item is sure to be on it."""
+    return Require(apply("at_most", apply("count", items), Const(page - 1)))
+
+
+def _sift(item: str, choice: Choice, rules: list[Rule], pool: Pool, profile: Profile) -> Sift:
+    name = rules[0].filter.read
+    node = next(part for route in pool.routes if isinstance(part := route.parts.get(name), Node))
+    each, detail = f"each_{item}", f"each_{name}"
+    read = replace(_invoke(name, node, pool, profile), name=detail)
+    tests = [rule.filter.condition(detail) for rule in rules if rule.filter.read == name]
+    limit = min(LONGEST_LOOP, max(_SHORTEST_LIMIT, 2 * max(_size(r.parts[item]) for r in pool.routes)))
+    body = rewritten(read, lambda node: Ref(each) if node == Ref(item) else node)
+    return Sift(f"fitting_{item}s", choice.over, limit, (body,), each, agreed(tests[:_MOST_WAYS]))
 
 
 def _size(part: object) -> int:
@@ -187,70 +217,16 @@ def _add_habitual_reads(draft: Draft, pool: Pool, habit: float) -> None:
                 draft.optional.append(name)
 
 
-def _dependents(steps: Sequence[Step], roots: set[str]) -> list[bool]:
-    """For each step, whether it is one of the roots or uses one, however indirectly."""
-    found, marks = set(roots), []
-    for step in steps:
-        name = step.name if isinstance(step, Invoke | Let | ForEach) else ""
-        marks.append(
-            name in found or any(used in found for expr in expressions(step) for used in names(expr))
-        )
-        found |= {name} if marks[-1] and name else set()
-    return marks
-
-
-def _reads_first(steps: list[Step], profile: Profile) -> list[Step]:
-    late = _dependents(
-        steps, {s.name for s in steps if isinstance(s, Invoke) and s.tool not in profile.reads}
-    )
-    return [step for _, step in sorted(zip(late, steps, strict=True), key=lambda pair: pair[0])]
-
-
 def _inline_constants(draft: Draft) -> None:
     """An input that every phrasing fixes alike is a constant."""
     first = draft.phrasings[0].fixed
     same = {n: v for n, v in first.items() if all(n in p.fixed and p.fixed[n] == v for p in draft.phrasings)}
 
-    def inline(expr: Expr) -> Expr:
-        return rewrite(expr, lambda n: Const(same[n.name]) if isinstance(n, Ref) and n.name in same else n)
+    def inline(node: Expr) -> Expr:
+        return Const(same[node.name]) if isinstance(node, Ref) and node.name in same else node
 
     draft.inputs = {name: kind for name, kind in draft.inputs.items() if name not in same}
     draft.phrasings = [
         Phrasing(p.parts, {n: v for n, v in p.fixed.items() if n not in same}) for p in draft.phrasings
     ]
-    for index, step in enumerate(draft.steps):
-        match step:
-            case Invoke(name, tool, arguments):
-                draft.steps[index] = Invoke(name, tool, {p: inline(value) for p, value in arguments.items()})
-            case Let(name, value):
-                draft.steps[index] = Let(name, inline(value))
-            case Require(condition):
-                draft.steps[index] = Require(inline(condition))
-            case ForEach(name, over, limit):
-                draft.steps[index] = ForEach(name, inline(over), limit, ())
-
-
-def _with_checks(steps: list[Step], checks: list[Require | Ensure]) -> list[Step]:
-    """Each check goes right after the last step that it needs."""
-    defined = {
-        step.name: index for index, step in enumerate(steps) if isinstance(step, Invoke | Let | ForEach)
-    }
-    placed: list[tuple[int, Step]] = list(enumerate(steps))
-    placed += [(max((defined.get(name, -1) for name in names(c.condition)), default=-1), c) for c in checks]
-    return [step for _, step in sorted(placed, key=lambda pair: pair[0])]
-
-
-def _nested(steps: list[Step]) -> tuple[Step, ...]:
-    """Move whatever uses a loop's item into the loop, which then stands where the last of those did."""
-    loop = next((step for step in steps if isinstance(step, ForEach)), None)
-    if loop is None:
-        return tuple(steps)
-    inside = _dependents(steps, {loop.name})
-    end = max(index for index, within in enumerate(inside) if within)
-    body = [step for step, within in zip(steps, inside, strict=True) if within and step is not loop]
-    before = [step for step, within in zip(steps[:end], inside, strict=False) if not within]
-    return (
-        *_nested(before),
-        ForEach(loop.name, loop.over, loop.limit, _nested(body)),
-        *_nested(steps[end + 1 :]),
-    )
+    draft.steps = [rewritten(step, inline) for step in draft.steps]

@@ -7,23 +7,27 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from trodden.events import StateChanged
+from trodden.procedures import render
 from trodden.procedures.checker import check
 from trodden.procedures.expressions import Apply, Const, nodes
-from trodden.procedures.model import Invoke, Let, Phrasing, Procedure, expressions, flatten
+from trodden.procedures.model import Branch, Invoke, Let, Phrasing, Procedure, Require, expressions, flatten
 from trodden.procedures.read_backs import read_backs
 from trodden.procedures.words import words
+from trodden.replay.idleness import found_nothing_to_do
 from trodden.replay.requests import request_of
 from trodden_services.proposer.candidates import Candidate, shared_scopes
 from trodden_services.proposer.profile import Profile
 from trodden_services.proposer.requests.assembly import Draft, draft_of
+from trodden_services.proposer.requests.branches import Branched, forked, is_stated, with_nothing_to_do
 from trodden_services.proposer.requests.editions import built_under, covers_editions, served_tasks
 from trodden_services.proposer.requests.facts import Guard
 from trodden_services.proposer.requests.guards import learn_guards, refuses
 from trodden_services.proposer.requests.phrasings import MANY_TASKS, is_risky, template, wording_of
 from trodden_services.proposer.requests.pooling import Member, Pool, member_of, pools
 from trodden_services.proposer.requests.postconditions import learn_postconditions
+from trodden_services.proposer.requests.reading import routes_of
 from trodden_services.proposer.requests.rehearsal import Rehearsal, Trial
-from trodden_services.proposer.requests.routes import Node, Route, routes_of
+from trodden_services.proposer.requests.routes import Node, Route
 from trodden_services.proposer.requests.sources import source_guards
 from trodden_services.proposer.requests.wordings import Wordings
 
@@ -86,9 +90,10 @@ class RequestInduction:
             open_members = [m for m in members if m.wording not in taken and not _mostly_in(m, served)]
             for pool in pools(open_members):
                 if (fit := self._fit(pool, refuted)) and (candidate := self._finish(fit)):
+                    candidate = self._with_branch(candidate, fit, refuted)
                     procedure = candidate.procedure
                     taken |= {member.wording for member in fit.draft.members}
-                    served |= {trial.trace.id for trial in fit.supports}
+                    served |= candidate.supports.keys()
                     right = self._served(procedure)
                     if len(right - already) >= max(1.0, _CLEARLY_MORE * len(right)):
                         family = [
@@ -98,6 +103,36 @@ class RequestInduction:
                         ]
                         outdone = [other.id for other in family if _wordings(other) & _wordings(procedure)]
                         yield candidate._replace(supersedes=tuple(outdone))
+
+    def _with_branch(self, plain: Candidate, fit: _Fit, refuted: Sequence[StateChanged]) -> Candidate:
+        """Once a branch under these words has been refuted, the plain version is all that is proposed."""
+        wordings = _wordings(plain.procedure)
+        for event in refuted:
+            if isinstance(event.procedure.steps[-1], Branch) and wordings & _wordings(event.procedure):
+                return plain
+        for other in self._other_ways(plain, refuted) if not fit.doubts else ():
+            if both := self._checked(forked(plain.procedure, other.procedure, self._rehearsal)):
+                return _extended(plain, both, other.built_from)
+        if idle := self._checked(with_nothing_to_do(plain.procedure, fit.draft, self._rehearsal)):
+            tasks = list(dict.fromkeys(trial.task for trial in idle.supports))
+            return _extended(plain, idle, tasks[: self._profile.policy.phrasing_tasks])
+        return plain
+
+    def _checked(self, branched: Branched | None) -> Branched | None:
+        return None if branched is None or check(branched.procedure, self._profile.catalogue) else branched
+
+    def _other_ways(self, plain: Candidate, refuted: Sequence[StateChanged]) -> Iterator[Candidate]:
+        """What the same words led to in the tasks that it does not serve."""
+        wordings, policy = _wordings(plain.procedure), self._profile.policy
+        done = {self._profile.tasks[trace] for trace in plain.supports}
+        for members in self._kinds:
+            rest = [
+                m for m in members if m.wording in wordings and len(m.tasks - done) >= policy.phrasing_tasks
+            ]
+            for pool in pools(rest):
+                fit = self._fit(pool, refuted)
+                if fit and not fit.doubts and (other := self._finish(fit)):
+                    yield from [other] if other.procedure.family != plain.procedure.family else ()
 
     def _served(self, procedure: Procedure) -> set[str]:
         return served_tasks(procedure, self._rehearsal.trials(procedure), self._profile)
@@ -144,6 +179,15 @@ class RequestInduction:
         }
         trials = trials if bare == full else list(self._rehearsal.trials(bare))
         unfit = set()
+        # The request's own condition has been seen to hold it back where the agent, too, did nothing.
+        stated = [
+            trial
+            for step in draft.steps
+            if isinstance(step, Require) and is_stated(step.condition)
+            for trial in trials
+            if trial.run.reason.endswith(render.wording(step.condition))
+            and found_nothing_to_do(trial.trace, self._profile.reads)
+        ]
         for trigger, member in enumerate(draft.members):
             own = [trial for trial in trials if trial.trigger == trigger]
             right = {trial.task for trial in own if trial.finding == "right"}
@@ -152,6 +196,7 @@ class RequestInduction:
             # Other writes can come to the same state, which only a sandbox can tell.
             fatal = [trial for trial in passed if trial.task in felled or not self._profile.sandbox]
             checked = any(guard.telling for guard in guards) and bool(against) and not passed
+            checked = checked or (bool(stated) and not passed)
             risky = len(right) < MANY_TASKS and not checked and is_risky(member.routes[0], self._profile)
             if fatal or not right or risky:
                 unfit.add(member.wording)
@@ -183,6 +228,11 @@ class RequestInduction:
                 built_from.add(task)
         supports = {trial.trace.id: trial.task for trial in fit.supports}
         return Candidate(procedure, tuple(sorted(built_from)), supports=supports)
+
+
+def _extended(plain: Candidate, branched: Branched, built_from: Sequence[str]) -> Candidate:
+    supports = {**plain.supports, **{trial.trace.id: trial.task for trial in branched.supports}}
+    return Candidate(branched.procedure, tuple(sorted({*plain.built_from, *built_from})), supports=supports)
 
 
 def _rank(members: list[Member]) -> tuple[int, int, int, str]:

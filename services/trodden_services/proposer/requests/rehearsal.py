@@ -1,13 +1,14 @@
 """Tries a draft on the casebook, to learn where it is right and where it must hold back."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from trodden.evidence import task_of
 from trodden.procedures.evaluation import Scope
 from trodden.procedures.model import Procedure
 from trodden.procedures.triggers import Requests
+from trodden.replay.idleness import declined, found_nothing_to_do
 from trodden.replay.requests import (
     Recording,
     Run,
@@ -22,6 +23,8 @@ from trodden.values import Json
 from trodden_services.proposer.profile import Profile
 from trodden_services.proposer.requests.moments import as_moment
 
+Finding = Literal["right", "wrong", "doubtful", "nothing"]
+
 
 class Trial(NamedTuple):
     trace: Trace
@@ -30,7 +33,7 @@ class Trial(NamedTuple):
     run: Run
     scopes: list[Scope]
     """What it knew as it came to each write, or as far as it got."""
-    finding: Literal["right", "wrong", "doubtful", "nothing"]
+    finding: Finding
     """Doubtful: it seems wrong, but only by results that the agent got for other arguments, or by none."""
 
 
@@ -71,9 +74,13 @@ class Rehearsal:
                     profile.tasks[trace.id], request, trace.timestamp, trace.transcript.instructions
                 ].append(trace)
 
-    def trials(self, procedure: Procedure) -> Iterator[Trial]:
+    def trials(self, procedure: Procedure, among: Sequence[Trace] | None = None) -> Iterator[Trial]:
+        """`among` leaves out the requests that none of those traces has."""
+        wanted = None if among is None else {trace.id for trace in among}
         requests, reads = Requests([(procedure, range(len(procedure.triggers)))]), self._profile.reads
         for (_, request, _, instructions), traces in self._alike.items():
+            if wanted is not None and wanted.isdisjoint(trace.id for trace in traces):
+                continue
             for firing in requests.fire(request, traces[0].clock, instructions):
                 siblings = [call for trace in traces for call in _opening_reads(trace, reads)]
                 trials = []
@@ -84,6 +91,8 @@ class Rehearsal:
                     theirs = Counter(call.key for call in effective_writes(calls, reads))
                     scopes = [intent.scope for intent in run.plan or run.progress.calls[:1]]
                     finding = _finding(run, theirs, bool(trace.success), answer.exact)
+                    if run.status == "done" and not run.plan:
+                        finding = _finding_when_idle(trace, bool(theirs), answer.exact, reads)
                     if is_undecided(run, trace, reads):
                         finding = "nothing" if run.intended == theirs else "doubtful"
                     trials.append(
@@ -105,9 +114,15 @@ def _opening_reads(trace: Trace, reads: frozenset[str]) -> Iterator[Call]:
             return
 
 
-def _finding(
-    run: Run, theirs: Counter[tuple[str, bytes]], success: bool, exact: bool
-) -> Literal["right", "wrong", "doubtful", "nothing"]:
+def _finding_when_idle(trace: Trace, wrote: bool, exact: bool, reads: frozenset[str]) -> Finding:
+    if found_nothing_to_do(trace, reads):
+        return "right"
+    if trace.success and (wrote or declined(trace)):
+        return "wrong" if exact else "doubtful"
+    return "nothing"
+
+
+def _finding(run: Run, theirs: Counter[tuple[str, bytes]], success: bool, exact: bool) -> Finding:
     if run.status == "abstained":
         return "nothing"
     if not run.plan:
