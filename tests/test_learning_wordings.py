@@ -57,6 +57,7 @@ def tasks():
     for n, (said, name) in enumerate(names.items()):
         yield f"Book {said} into R-{n}1", [("book", {"room": f"R-{n}1", "event": name})]
     for n in range(3):
+        yield f"Run off P-{n}8 on the cheapest stock", [("print", {"poster": f"P-{n}8", "paper": "matte"})]
         text = "Call me tomorrow if it leaks."
         yield f"Leave R-{n}2 the note '{text} Make it quick", [("note", {"room": f"R-{n}2", "text": text})]
 
@@ -90,6 +91,7 @@ def written(memory, request):
         ("Print P-97 on canvas, glossy and matte", [[p, "P-97"] for p in ("canvas", "glossy", "matte")]),
         ("Print P-97 on canvas or matte", []),
         ("Book Tour of Kent into R-91", [["Tour of Kent", "R-91"]]),
+        ("Run off P-98 on the cheapest stock", []),
         ("Book staff party into R-91", []),
         (
             "Leave R-92 the note 'Call me tomorrow if it leaks. Make it quick",

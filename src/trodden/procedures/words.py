@@ -24,6 +24,7 @@ def _class(listing: str) -> frozenset[str]:
 
 CONDITIONS = _class("if unless whether otherwise else provided providing assuming when whenever once until")
 NEGATIONS = _class("no not never none nothing nobody neither nor dont cannot without except excluding")
+SUPERLATIVES = _class("most least fewest best worst highest lowest largest smallest biggest cheapest top")
 LINKS = _class("a an the of on for in and with at by to from")
 """Small words that titles are often made with."""
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")

@@ -10,11 +10,11 @@ from trodden.procedures.expressions import Expr, Ref, apply
 from trodden.procedures.model import Phrasing, Slot
 from trodden.procedures.shapes import shapes_of
 from trodden.procedures.slots import QUOTES
-from trodden.procedures.words import CONDITIONS, LINKS, TIMES, words
+from trodden.procedures.words import CONDITIONS, LINKS, SUPERLATIVES, TIMES, words
 from trodden.values import Json, canonical
 from trodden_services.proposer.profile import Profile, is_label
 from trodden_services.proposer.requests.givens import FIXED, LONGEST_PHRASE, TEXT, Given, fits
-from trodden_services.proposer.requests.routes import Node, Route
+from trodden_services.proposer.requests.routes import Choice, Node, Route
 from trodden_services.proposer.requests.wordings import Wordings
 
 MANY_TASKS = 10
@@ -71,6 +71,11 @@ def is_risky(route: Route, profile: Profile) -> bool:
         if given.kind == FIXED and isinstance(given.value, str) and not is_label(given.value):
             wording = re.sub(f"(?<=[{QUOTES}]){re.escape(given.value)}", "", wording)
     fixed = words(wording)
+    # "The best one" may have been the same one every time, so far.
+    assumes = any(given.kind == FIXED for given in givens(route).values())
+    compares = any(isinstance(part, Choice) and part.rounds[0].listing for part in route.parts.values())
+    if assumes and not compares and not SUPERLATIVES.isdisjoint(fixed):
+        return True
     return any(
         word in CONDITIONS
         or word in TIMES - {"next", "last", "may", "now"}
