@@ -135,7 +135,7 @@ class _Checker:
 
     def _sift(self, step: Sift, inner: _Types, scope: _Types) -> None:
         self._expect(self.type_of(step.condition, inner), "boolean", "a condition")
-        if not all(isinstance(read, Invoke) and read.tool in self.catalogue.reads for read in step.steps):
+        if any(isinstance(s, Invoke) and s.tool not in self.catalogue.reads for s in flatten(step.steps)):
             self.problems.append(f"the sift for {step.name} does more than read")
         self._define(step.name, "array", scope)
 

@@ -50,6 +50,18 @@ def typed_evaluator(expr: Expr, wanted: str) -> Evaluator:
     return _typed(evaluator(expr), wanted)
 
 
+def arguments_evaluator(expressions: dict[str, Expr]) -> Callable[[Scope], dict[str, Json]]:
+    parts = {name: evaluator(expr) for name, expr in expressions.items()}
+
+    def given(scope: Scope) -> dict[str, Json]:
+        arguments = {name: part(scope) for name, part in parts.items()}
+        if None in arguments.values():
+            raise Unavailable("an argument is null")
+        return arguments
+
+    return given
+
+
 def _reference(name: str) -> Evaluator:
     def look_up(scope: Scope) -> Json:
         try:

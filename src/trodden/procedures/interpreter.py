@@ -12,7 +12,7 @@ from itertools import takewhile
 from typing import Literal, NamedTuple, TypeAlias
 
 from trodden.procedures.checks import Ending, Stop, check_of, confirmation_of
-from trodden.procedures.evaluation import Pending, Scope, evaluator, typed_evaluator
+from trodden.procedures.evaluation import Pending, Scope, arguments_evaluator, evaluator, typed_evaluator
 from trodden.procedures.expressions import CALLED, SAID, names
 from trodden.procedures.functions import Unavailable
 from trodden.procedures.journal import Journal
@@ -193,7 +193,7 @@ class Program:
                 return lambda walk, scope: ways[holds(scope)](walk, dict(scope))
 
     def _read(self, step: Invoke) -> _Runner:
-        given, writer = _arguments_of(step), self.procedure.writes
+        given, writer = arguments_evaluator(step.arguments), self.procedure.writes
 
         def answer(walk: _Walk, scope: Scope, arguments: dict[str, Json]) -> Json:
             assert walk.writes_before is not None
@@ -221,7 +221,7 @@ class Program:
         return read
 
     def _write(self, step: Invoke) -> _Runner:
-        given = _arguments_of(step)
+        given = arguments_evaluator(step.arguments)
 
         def write(walk: _Walk, scope: Scope) -> None:
             intent, position = _intent(step, given(scope), scope), len(walk.written)
@@ -266,18 +266,6 @@ class Program:
             walk.writes_before = None if None in ends else max(filter(None, ends), default=0)
 
         return loop
-
-
-def _arguments_of(step: Invoke) -> Callable[[Scope], dict[str, Json]]:
-    parts = {name: evaluator(expr) for name, expr in step.arguments.items()}
-
-    def given(scope: Scope) -> dict[str, Json]:
-        arguments = {name: part(scope) for name, part in parts.items()}
-        if None in arguments.values():
-            raise Unavailable("an argument is null")
-        return arguments
-
-    return given
 
 
 def _intent(step: Invoke, arguments: dict[str, Json], scope: Scope) -> Intent:

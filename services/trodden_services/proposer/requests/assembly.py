@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import msgspec
 from msgspec.structs import replace
 
-from trodden.procedures.expressions import AMBIENT, Const, Expr, Ref, Where, apply, names, nodes
+from trodden.procedures.expressions import AMBIENT, Const, Expr, Ref, Where, apply, get, names, nodes
 from trodden.procedures.model import (
     LONGEST_LOOP,
     Ensure,
@@ -22,9 +22,9 @@ from trodden.procedures.model import (
     expressions,
     rewritten,
 )
-from trodden.values import canonical, type_name
+from trodden.values import Json, Path, canonical, type_name
 from trodden_services.proposer.candidates import permits
-from trodden_services.proposer.places import Listing
+from trodden_services.proposer.places import Listing, Place
 from trodden_services.proposer.profile import Profile
 from trodden_services.proposer.requests.layout import nested, reads_first, with_checks
 from trodden_services.proposer.requests.phrasings import Phraser, givens, most_borne_out
@@ -186,7 +186,17 @@ def _sift(item: str, choice: Choice, rules: list[Rule], pool: Pool, profile: Pro
     tests = [rule.filter.condition(detail) for rule in rules if rule.filter.read == name]
     limit = min(LONGEST_LOOP, max(_SHORTEST_LIMIT, 2 * max(_size(r.parts[item]) for r in pool.routes)))
     body = rewritten(read, lambda node: Ref(each) if node == Ref(item) else node)
-    return Sift(f"fitting_{item}s", choice.over, limit, (body,), each, agreed(tests[:_MOST_WAYS]))
+    # An item whose status was never seen before is not simply one to pass over.
+    known = [
+        Require(apply("one_of", get(Ref(detail), path), Const(_usual_statuses(node.tool, path, profile))))
+        for path in sorted({r.filter.path for r in rules if r.filter.read == name and r.filter.test == "is"})
+    ]
+    return Sift(f"fitting_{item}s", choice.over, limit, (body, *known), each, agreed(tests[:_MOST_WAYS]))
+
+
+def _usual_statuses(tool: str, path: Path, profile: Profile) -> list[Json]:
+    place = Place(None, path)
+    return [value for value in profile.statuses(tool, place) if profile.is_common_value(tool, place, value)]
 
 
 def _size(part: object) -> int:
