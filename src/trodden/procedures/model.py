@@ -94,7 +94,9 @@ class Slot(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     longest: int = 1
     """For the kind "phrase": the most words that it may have."""
     links: tuple[str, ...] = ()
-    """For the kind "phrase": the small words that may stand inside it."""
+    """For free text: the small words, and words that could qualify a request, that may stand inside it."""
+    wholes: tuple[str, ...] = ()
+    """For free text: digests of usual values that were never part of a longer one."""
 
 
 class Phrasing(_Part, frozen=True):

@@ -9,7 +9,7 @@ from trodden.procedures import times
 from trodden.procedures.model import Slot
 from trodden.procedures.shapes import either
 from trodden.procedures.words import HEDGES, is_function_word, words
-from trodden.values import Json, plain
+from trodden.values import Json, digest, plain
 
 QUOTES = "'\"‘’“”`"
 
@@ -35,14 +35,31 @@ def _as_written(text: str, slot: Slot, now: datetime | None) -> str:
     return text
 
 
+def qualifiers(text: str) -> set[str]:
+    """The words in it that may say how, when or whether, or join a further request."""
+    adverbs = {word for word in text.split() if word == "&" or (word.islower() and word.endswith("ly"))}
+    return adverbs | (HEDGES & set(words(text)))
+
+
+def ends_of(found: list[str]) -> list[list[str]]:
+    """Every shorter run of these words that begins or ends them."""
+    return [part for cut in range(1, len(found)) for part in (found[:cut], found[cut:])]
+
+
+def mark_of(found: list[str]) -> str:
+    return digest(found)[:8]
+
+
 def _content_words(text: str, slot: Slot, now: datetime | None) -> str:
     """Free text could swallow "unless..." or "and then...", so it may hold no word that builds a clause."""
     found = words(text)
     inner = found[1:-1]
     if any(is_function_word(word) and not (word in slot.links and word in inner) for word in found):
         raise ValueError("it holds more than a value")
-    if len(found) > 1 and not HEDGES.isdisjoint(found):
+    if len(found) > 1 and not qualifiers(text).issubset(slot.links):
         raise ValueError("it may be a value and a reservation")
+    if slot.wholes and any(mark_of(part) in slot.wholes for part in ends_of(found)):
+        raise ValueError("it is a known value and something more")
     if not found or is_function_word(found[0]) or is_function_word(found[-1]):
         raise ValueError("it is not a value")
     return text
@@ -55,7 +72,7 @@ def _capitalised(text: str, slot: Slot, now: datetime | None) -> str:
 
 
 def _title(text: str, slot: Slot, now: datetime | None) -> str:
-    if any(word.islower() and word not in slot.links for word in text.split()):
+    if any(word.islower() and word not in slot.links for word in text.split()) or text.split()[-1].islower():
         raise ValueError("it is not a title")
     return _content_words(text, slot, now)
 

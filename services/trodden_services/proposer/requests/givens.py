@@ -6,10 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from trodden.procedures.expressions import Expr, Ref
 from trodden.procedures.model import Slot
 from trodden.procedures.shapes import AFTER, BEFORE, shapes_of
-from trodden.procedures.slots import KINDS, LIST_SEPARATOR, QUOTES
+from trodden.procedures.slots import KINDS, LIST_SEPARATOR, QUOTES, qualifiers
 from trodden.procedures.words import LINKS
 from trodden.values import Json, canonical
 from trodden_services.proposer.spelling import occurrences
@@ -114,4 +116,5 @@ def fits(slot: Slot, text: str) -> bool:
 
 
 def _fits_a_slot(text: str) -> bool:
-    return fits(_ANY_PHRASE, text) or (" " not in text and not text.isalpha())
+    slot = replace(_ANY_PHRASE, links=(*_ANY_PHRASE.links, *qualifiers(text)))
+    return fits(slot, text) or (" " not in text and not text.isalpha())

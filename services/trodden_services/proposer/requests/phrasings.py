@@ -9,8 +9,8 @@ from trodden.procedures.courtesy import without_ending, without_opening
 from trodden.procedures.expressions import Expr, Ref, apply
 from trodden.procedures.model import Phrasing, Slot
 from trodden.procedures.shapes import shapes_of
-from trodden.procedures.slots import QUOTES
-from trodden.procedures.words import CONDITIONS, LINKS, SUPERLATIVES, TIMES, words
+from trodden.procedures.slots import QUOTES, ends_of, mark_of, qualifiers
+from trodden.procedures.words import CONDITIONS, LINKS, SUPERLATIVES, TIMES, is_function_word, words
 from trodden.values import Json, canonical
 from trodden_services.proposer.profile import Profile, is_label
 from trodden_services.proposer.requests.givens import FIXED, LONGEST_PHRASE, TEXT, Given, fits
@@ -23,6 +23,8 @@ MANY_TASKS = 10
 _Option = TypeVar("_Option", bound=Hashable)
 _INVARIANT_TASKS = 5
 _ROOMY_PHRASE = 8
+_PARTICLE = 3
+"""The most letters in a small word of a name, such as "de" or "van"."""
 _SELF = frozenset({"i", "me", "my", "mine", "myself"})
 
 
@@ -160,15 +162,40 @@ class Phraser:
         longest = max(len(other.split()) for other in worded)
         if longest == 1:
             return Slot(name, "word")
-        if all(fits(Slot(name, "name", longest=longest), w) for w in worded):
-            return Slot(name, "name", longest=longest if self._tasks >= MANY_TASKS else longest + 1)
+        return self._free_text(name, worded, last)
+
+    def _free_text(self, name: str, texts: list[str], last: bool) -> Slot:
+        """As narrow as the values allow, because whatever else it takes in goes unheeded."""
+        longest, usual = max(len(text.split()) for text in texts), self._usual_values(name)
+        inside = {mark_of(part) for text in texts for part in ends_of(words(text))}
+        wholes = tuple(sorted({mark_of(words(text)) for text in usual} - inside))
+        common = self._profile.is_common_word
+        seen = {word for text in texts for word in qualifiers(text) if word == "&" or common(word)}
+        if all(fits(Slot(name, "name", longest=longest), text) for text in texts):
+            roomy = longest if self._tasks >= MANY_TASKS else longest + 1
+            return Slot(name, "name", longest=roomy, wholes=wholes)
         # At the very end, "on" or "for" may as well open a further condition as belong to a title.
         allowed = {"of"} if last else LINKS
-        links = sorted({word for other in worded for word in words(other)} & allowed)
+        links = seen | ({word for text in texts for word in words(text)} & allowed)
         roomy = longest if self._tasks >= MANY_TASKS else max(longest, _ROOMY_PHRASE)
-        return Slot(
-            name, "title" if _is_recased(name, self._routes) else "phrase", longest=roomy, links=tuple(links)
+        titled = self._tasks >= MANY_TASKS and not any(
+            text[0].islower() or text.split()[-1].islower() for text in texts
         )
+        if titled:
+            links |= {
+                w
+                for text in texts
+                for w in text.split()
+                if w.islower() and not is_function_word(w) and len(w) <= _PARTICLE
+            }
+        kind = "title" if titled or _is_recased(name, self._routes) else "phrase"
+        return Slot(name, kind, longest=roomy, links=tuple(sorted(links)), wholes=wholes)
+
+    def _usual_values(self, name: str) -> list[str]:
+        least, owners = self._profile.policy.constant_tasks, self._owners[name]
+        return [
+            text for text in dict.fromkeys(self._texts[name]) if len(owners.get(canonical(text), ())) >= least
+        ]
 
 
 def _is_recased(name: str, routes: Sequence[Route]) -> bool:
