@@ -5,6 +5,7 @@ import pytest
 from depot import OWNERS, PAGE, Depot, asking, recorded
 from shop import alone, learned
 from trodden import Memory
+from trodden.policy import LAB
 
 TAUGHT = 170
 PARCELS = list(Depot().parcels)[:260]
@@ -145,3 +146,17 @@ def test_of_two_routes_to_one_state_the_shorter_is_kept(tmp_path):
     decision, calls = alone(memory, depot, asking(f"Hold everything for {owner}"))
     assert decision.done
     assert [call.name for call in calls][1:] == ["hold"] * 3
+
+
+@pytest.mark.parametrize(
+    ("wording", "done"), [("Hold all the parcels of", True), ("Hold the parcel of", False)]
+)
+def test_a_wording_that_only_met_single_items_takes_several_if_it_says_all(tmp_path, wording, done):
+    depot = Depot()
+    requests = by_owner(wording + " {owner}")
+    single = [request for request in requests if len(depot.of(request[1]["owner"])) == 1]
+    records = recorded(single[:6], lambda call, owner, kilos: hold_heavy(call, owner, 0))
+    memory = Memory.open(learned(tmp_path / "store", records, sandbox=Depot, policy=LAB))
+    owner = next(owner for owner in OWNERS if len(depot.of(owner)) == 2)
+    decision, _ = alone(memory, depot, asking(f"{wording} {owner}"))
+    assert (decision.done, len(depot.log)) == (done, 2 * done)

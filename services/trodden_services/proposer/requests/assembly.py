@@ -1,5 +1,6 @@
 """Writes a pool out as a procedure."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -35,6 +36,9 @@ from trodden_services.proposer.requests.wordings import Wordings
 
 _SHORTEST_LIMIT = 10
 _MOST_WAYS = 4
+_ALL = re.compile(
+    r"\b(?:all (?:of|the|my|our|their|his|her|future|past)|every(?! (?:day|week|month|time)))\b"
+)
 _ALONE = "_must_be_alone"
 
 
@@ -122,12 +126,18 @@ def _invoke(name: str, node: Node, pool: Pool, profile: Profile) -> Invoke:
 def _choose(item: str, choice: Choice, pool: Pool, draft: Draft) -> Iterator[Step]:
     rules, pick = pool.rules(item), choice.rounds[0]
     picks = [rule for rule in rules if rule.pick != EACH]
-    looping = pool.loops_over(item)
+    # With two lists in play, there is no telling which of them "all" is said of.
+    loopable = len(picks) < len(rules) and sum(not parameter for _, parameter in pool.options) == 1
+    says_all = [loopable and _says_all(member) for member in pool.members]
+    looping = pool.loops_over(item) or all(says_all)
     rules = [rule for rule in rules if rule.pick == EACH] if looping or not picks else picks
     sift = _sift(item, choice, rules, pool, draft.profile) if rules[0].filter.read else None
     ways = [rule.filter.on(choice.over) for rule in rules]
     kept = Ref(sift.name) if sift else agreed(ways[:_MOST_WAYS])
-    telling = [member.is_telling(item, rules) for member in pool.members]
+    telling = [
+        member.is_telling(item, rules) or (looping and said)
+        for member, said in zip(pool.members, says_all, strict=True)
+    ]
     draft.witnesses.update(
         [m.contested[item, r] for m in pool.members for r in rules if (item, r) in m.contested][:1]
     )
@@ -167,6 +177,10 @@ def _choose(item: str, choice: Choice, pool: Pool, draft: Draft) -> Iterator[Ste
         yield Let(
             item, agreed([rule.on(choice.over) for rule in rules]) if any(telling) else apply("only", kept)
         )
+
+
+def _says_all(member: Member) -> bool:
+    return _ALL.search(member.wording) is not None
 
 
 def is_alone_input(name: str) -> bool:
