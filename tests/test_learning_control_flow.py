@@ -130,7 +130,8 @@ def test_what_the_agent_declined_is_handed_back(tmp_path, wording, answer):
     assert finished(outcomes, nothing) == 0
 
 
-def test_of_two_routes_to_one_state_the_shorter_is_kept(tmp_path):
+@pytest.mark.parametrize("shortcuts", [TAUGHT, 25])
+def test_of_two_routes_to_one_state_the_shorter_is_kept(tmp_path, shortcuts):
     requests = by_owner("Hold everything for {owner}")
 
     def roundabout(call, owner, kilos):
@@ -140,7 +141,7 @@ def test_of_two_routes_to_one_state_the_shorter_is_kept(tmp_path):
     def direct(call, owner, kilos):
         hold_heavy(call, owner, 0)
 
-    records = recorded(requests[:TAUGHT], direct) + recorded(requests[:TAUGHT], roundabout)
+    records = recorded(requests[:shortcuts], direct) + recorded(requests[:TAUGHT], roundabout)
     memory, depot = Memory.open(learned(tmp_path / "store", records, sandbox=Depot)), Depot()
     owner = next(owner for owner in OWNERS[TAUGHT:] if len(depot.of(owner)) == 3)
     decision, calls = alone(memory, depot, asking(f"Hold everything for {owner}"))

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -20,13 +19,13 @@ from trodden_services.proposer.profile import Profile
 from trodden_services.proposer.requests.assembly import Draft, draft_of
 from trodden_services.proposer.requests.branches import Branched, forked, is_stated, with_nothing_to_do
 from trodden_services.proposer.requests.editions import built_under, covers_editions, served_tasks
-from trodden_services.proposer.requests.facts import Guard
+from trodden_services.proposer.requests.fit import Fit
 from trodden_services.proposer.requests.guards import learn_guards, refuses
 from trodden_services.proposer.requests.phrasings import MANY_TASKS, is_risky, template, wording_of
 from trodden_services.proposer.requests.pooling import Member, Pool, member_of, pools
 from trodden_services.proposer.requests.postconditions import learn_postconditions
 from trodden_services.proposer.requests.reading import routes_of
-from trodden_services.proposer.requests.rehearsal import Rehearsal, Trial
+from trodden_services.proposer.requests.rehearsal import Rehearsal
 from trodden_services.proposer.requests.routes import Node, Route
 from trodden_services.proposer.requests.sources import source_guards
 from trodden_services.proposer.requests.wordings import Wordings
@@ -35,16 +34,6 @@ _HABITS = (0.5, 0.05)
 """Reads that most tasks made are tried as guards first; rarer ones if counter-examples are left."""
 _MOST_REFUTATIONS = 3
 _CLEARLY_MORE = 0.1
-
-
-class _Fit(NamedTuple):
-    draft: Draft
-    guards: list[Guard]
-    supports: list[Trial]
-    unfit: set[str]
-    """The wordings that it cannot serve."""
-    doubts: list[Trial]
-    """The counter-examples that its guards let through."""
 
 
 def _wordings(procedure: Procedure) -> set[str]:
@@ -89,7 +78,11 @@ class RequestInduction:
         for members in self._kinds:
             open_members = [m for m in members if m.wording not in taken and not _mostly_in(m, served)]
             for pool in pools(open_members):
-                if (fit := self._fit(pool, refuted)) and (candidate := self._finish(fit)):
+                if not (usual := self._fit(pool, refuted)):
+                    continue
+                fit = next(self._shortcuts(usual, members, refuted), usual)
+                if candidate := self._finish(fit):
+                    served |= {trial.trace.id for trial in usual.supports}
                     candidate = self._with_branch(candidate, fit, refuted)
                     procedure = candidate.procedure
                     taken |= {member.wording for member in fit.draft.members}
@@ -104,7 +97,18 @@ class RequestInduction:
                         outdone = [other.id for other in family if _wordings(other) & _wordings(procedure)]
                         yield candidate._replace(supersedes=tuple(outdone))
 
-    def _with_branch(self, plain: Candidate, fit: _Fit, refuted: Sequence[StateChanged]) -> Candidate:
+    def _shortcuts(self, usual: Fit, taken: list[Member], refuted: Sequence[StateChanged]) -> Iterator[Fit]:
+        """Shorter routes that keep its guards. Only a sandbox can try one on the tasks that went round."""
+        wordings = {member.wording for member in usual.draft.members}
+        for members in sorted(self._kinds, key=_length) if self._profile.sandbox else ():
+            same = [m for m in members if m.wording in wordings and len(m.tasks) >= MANY_TASKS]
+            if members is not taken and _length(members) < len(usual.calls) and len(same) == len(wordings):
+                fit = self._fit(next(pools(same), Pool([], {})), refuted)
+                whole = fit and not fit.doubts and len(fit.draft.members) == len(wordings)
+                if fit and whole and len(fit.calls) < len(usual.calls) and fit.heeded >= usual.heeded:
+                    yield fit
+
+    def _with_branch(self, plain: Candidate, fit: Fit, refuted: Sequence[StateChanged]) -> Candidate:
         """Once a branch under these words has been refuted, the plain version is all that is proposed."""
         wordings = _wordings(plain.procedure)
         for event in refuted:
@@ -143,10 +147,10 @@ class RequestInduction:
         triggers = [event.procedure.triggers[t.trigger] for t in trials if t.task in event.counter_examples]
         return {wording_of(trigger.parts) for trigger in triggers if isinstance(trigger, Phrasing)}
 
-    def _fit(self, pool: Pool, refuted: Sequence[StateChanged]) -> _Fit | None:
+    def _fit(self, pool: Pool, refuted: Sequence[StateChanged]) -> Fit | None:
         """Drop the phrasings that no guard can make safe, until all that are left are."""
         while pool.members:
-            fits: list[_Fit] = []
+            fits: list[Fit] = []
             for habit in _HABITS:
                 draft = draft_of(self._agent, pool, self._profile, self._wordings, habit)
                 if draft and not (fits and draft.optional == fits[-1].draft.optional):
@@ -162,7 +166,7 @@ class RequestInduction:
             pool = next(pools(left), Pool([], {}))
         return None
 
-    def _guard(self, draft: Draft, refuted: Sequence[StateChanged]) -> _Fit:
+    def _guard(self, draft: Draft, refuted: Sequence[StateChanged]) -> Fit:
         """Learn guards with every optional read made, then try it again without the needless ones."""
         full = draft.procedure()
         trials = list(self._rehearsal.trials(full))
@@ -202,9 +206,9 @@ class RequestInduction:
                 unfit.add(member.wording)
         doubted = [trial for trial in trials if trial.finding in ("wrong", "doubtful")]
         doubts = [t for t in doubted if not any(refuses(guard.condition, t.scopes) for guard in guards)]
-        return _Fit(draft, guards, [trial for trial in trials if trial.finding == "right"], unfit, doubts)
+        return Fit(draft, guards, [trial for trial in trials if trial.finding == "right"], unfit, doubts)
 
-    def _finish(self, fit: _Fit) -> Candidate | None:
+    def _finish(self, fit: Fit) -> Candidate | None:
         draft, policy = fit.draft, self._profile.policy
         guards = [guard.condition for guard in fit.guards]
         procedure = draft.procedure(
@@ -237,10 +241,17 @@ def _extended(plain: Candidate, branched: Branched, built_from: Sequence[str]) -
 
 def _rank(members: list[Member]) -> tuple[int, int, int, str]:
     """The route that most tasks took; then the one that accounts for more words; then the shortest."""
-    route = members[0].routes[0]
-    steps = sum(isinstance(part, Node) and part.needed for part in route.parts.values())
     tasks = {task for member in members for task in member.tasks}
-    return -len(tasks), -sum(len(member.routes) for member in members), steps, route.key
+    return (
+        -len(tasks),
+        -sum(len(member.routes) for member in members),
+        _length(members),
+        members[0].routes[0].key,
+    )
+
+
+def _length(members: list[Member]) -> int:
+    return sum(isinstance(part, Node) and part.needed for part in members[0].routes[0].parts.values())
 
 
 def _mostly_in(member: Member, served: set[str]) -> bool:
