@@ -1,0 +1,1 @@
+"""OpenTelemetry exports (OTLP), read into episodes and outcomes."""
