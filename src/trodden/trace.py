@@ -149,6 +149,8 @@ class Trace(Struct):
     scopes: list[str] | None = None
     extra: dict[str, Json] = {}
     """The recording's other fields, which a sandbox may need to set up its world."""
+    flaws: tuple[str, ...] = ()
+    """What the recording lost, each with the setting to change. A trace with any is never mined or judged."""
 
     @property
     def clock(self) -> datetime | None:

@@ -147,6 +147,9 @@ def _continued(known: Case, trace: Trace, reported: bool | None) -> Case | None:
 
 
 def _same_episode(one: Trace, other: Trace) -> bool:
+    if other.flaws and not one.flaws:
+        # As a revision it would reach no casebook, and nor would any correction after it.
+        return False
     labels = ((one.task, other.task), (one.subject, other.subject))
     if any(mine and theirs and mine != theirs for mine, theirs in labels):
         return False

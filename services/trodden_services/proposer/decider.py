@@ -88,7 +88,7 @@ class Proposer:
 
     def decide(self, event: Event) -> Sequence[Event]:
         if isinstance(event, TraceRecorded):
-            return self._intake.file(event)
+            return [] if event.case.trace.flaws else self._intake.file(event)
         if isinstance(event, Probed):
             first = self._agents[event.agent].probed[event.draft]
             return self._propose(event, Candidate(first.procedure, first.built_from, first.supersedes))

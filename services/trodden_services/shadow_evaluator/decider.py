@@ -37,7 +37,9 @@ class ShadowEvaluator:
             self._judges.pop(event.agent, None)
 
     def decide(self, event: Event) -> Sequence[Event]:
-        return list(self._evaluate(event)) if isinstance(event, TraceRecorded) else ()
+        if isinstance(event, TraceRecorded) and not event.case.trace.flaws:
+            return list(self._evaluate(event))
+        return ()
 
     def _evaluate(self, event: TraceRecorded) -> Iterator[Event]:
         case, terms = event.case, self._terms[event.agent]

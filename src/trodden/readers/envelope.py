@@ -54,6 +54,7 @@ _FIELDS: dict[str, tuple[Callable[[Json], Json], str]] = {
     "success": (_outcome, "true, false or null"),
     "timestamp": (_moment, "ISO 8601 (2025-03-31T09:30:00) or seconds since 1970"),
     "scopes": (_scopes, "a list of names"),
+    "flaws": (lambda value: msgspec.convert(value, tuple[str, ...]), "a list of texts"),
 }
 
 
@@ -76,5 +77,5 @@ def wrap(transcript: Transcript, record: dict[str, Json]) -> Trace:
 
 
 def envelope_of(trace: Trace) -> dict[str, Json]:
-    known = {name: value for name in _FIELDS if (value := getattr(trace, name)) is not None}
+    known = {name: value for name in _FIELDS if (value := getattr(trace, name)) not in (None, ())}
     return {**known, **sound(trace.extra)}
