@@ -6,44 +6,17 @@ from collections.abc import Sequence
 import msgspec
 
 from trodden.errors import TroddenError
-from trodden.readers.decoding import excerpt, parse, sound, sound_text
+from trodden.readers.conversation import Conversation, object_in, objects_in
+from trodden.readers.decoding import excerpt
 from trodden.readers.envelope import envelope_of, wrap
-from trodden.trace import Call, Trace, Transcript, Utterance
+from trodden.trace import Call, Trace, Transcript
 from trodden.values import Json
 
-_TEXT_PARTS = ("text", "input_text", "output_text")
+_FOREIGN_CALLS = ("tool_use", "tool-call", "tool_call", "function_call")
 
 
 def transcript_of(messages: Sequence[Json]) -> Transcript:
-    """What a conversation holds. Results stay undecoded, since most of them are never looked at."""
-    if not isinstance(messages, list | tuple):
-        raise TroddenError(f"`messages` must be a list of chat messages, not {excerpt(messages)}")
-    transcript = Transcript()
-    instructions = []
-    waiting: list[Call] = []
-    for number, message in enumerate(messages, 1):
-        try:
-            if not isinstance(message, dict):
-                message = _as_object(message)
-            role = message.get("role")
-            if role == "assistant":
-                waiting += _take_turn(message, transcript)
-            elif role in ("tool", "function"):
-                _take_result(message, waiting)
-            elif role == "user":
-                text, other = _text_of(message.get("content"))
-                transcript.said.append(Utterance(text, transcript.turns))
-                transcript.opaque |= other
-            elif role in ("system", "developer"):
-                instructions.append(_text_of(message.get("content"))[0])
-            else:
-                raise TroddenError(
-                    f"`role` must be system, developer, user, assistant or tool, not {excerpt(role)}"
-                )
-        except TroddenError as error:
-            raise TroddenError(f"message {number}: {error}") from None
-    transcript.instructions = "\n\n".join(instructions)
-    return transcript
+    return Conversation().read(messages, take)
 
 
 def trace_of(record: dict[str, Json]) -> Trace:
@@ -60,102 +33,47 @@ def record_of(trace: Trace) -> dict[str, Json]:
     return {**envelope_of(trace), "messages": _messages_of(trace.transcript)}
 
 
-def _as_object(message: Json) -> dict[str, Json]:
-    """Agents append the OpenAI client's own message objects to their conversation."""
-    if not hasattr(message, "model_dump"):
-        raise TroddenError(f"it must be an object with a `role`, not {excerpt(message)}")
-    return dict(message.model_dump())
+def take(conversation: Conversation, message: dict[str, Json]) -> None:
+    role, content = message.get("role"), message.get("content")
+    if role == "assistant":
+        # Passing over another library's calls would teach that none was needed.
+        if isinstance(content, list) and any(map(_is_foreign_call, content)):
+            raise TroddenError("calls among the `content` are not OpenAI chat; give them as `tool_calls`")
+        conversation.begin_turn()
+        conversation.reply(content)
+        take_calls(conversation, message)
+    elif role in ("tool", "function"):
+        failed = message.get("is_error") or message.get("isError") or message.get("status") == "error"
+        conversation.answer(message.get("tool_call_id"), content, failed, message.get("name"))
+    elif role == "user":
+        conversation.hear(content)
+    elif role in ("system", "developer"):
+        conversation.instruct(content)
+    else:
+        raise TroddenError(f"`role` must be system, developer, user, assistant or tool, not {excerpt(role)}")
 
 
-def _is_text(part: Json) -> bool:
-    return isinstance(part, dict) and part.get("type") in _TEXT_PARTS and isinstance(part.get("text"), str)
-
-
-def _text_of(content: Json) -> tuple[str, bool]:
-    """The text of a message, and whether it holds anything else."""
-    if isinstance(content, str):
-        return sound_text(content), False
-    if content is None:
-        return "", False
-    if not isinstance(content, list):
-        raise TroddenError(f"`content` must be text, a list of parts or null, not {excerpt(content)}")
-    texts = []
-    for part in content:
-        if isinstance(part, str):
-            texts.append(part)
-        elif _is_text(part):
-            texts.append(part["text"])
-        elif isinstance(part, dict) and part.get("type") == "tool_use":
-            raise TroddenError("`tool_use` parts are not OpenAI chat; give the calls as `tool_calls`")
-    return sound_text("\n".join(texts)), len(texts) < len(content)
-
-
-def _take_turn(message: dict[str, Json], transcript: Transcript) -> list[Call]:
-    turn = transcript.turns
-    if text := _text_of(message.get("content"))[0]:
-        transcript.replies.append(Utterance(text, turn))
-    entries = message.get("tool_calls") or []
-    if not isinstance(entries, list | tuple):
-        raise TroddenError(f"`tool_calls` must be a list, not {excerpt(entries)}")
+def take_calls(conversation: Conversation, message: dict[str, Json]) -> None:
+    entries = objects_in(message, "tool_calls")
     if not entries and message.get("function_call"):
-        entries = [message["function_call"]]
-    calls = [_call_of(entry, turn) for entry in entries]
-    transcript.calls += calls
-    transcript.turns += 1
-    return calls
+        entries = [object_in(message, "function_call")]
+    for entry in entries:
+        take_call(conversation, entry)
 
 
-def _call_of(entry: Json, turn: int) -> Call:
-    function = entry.get("function", entry) if isinstance(entry, dict) else None
+def take_call(conversation: Conversation, entry: dict[str, Json]) -> None:
+    function = entry.get("function", entry)
     name = function.get("name") if isinstance(function, dict) else None
-    if not isinstance(function, dict) or not isinstance(name, str) or not name:
+    if not isinstance(name, str) or not name:
         raise TroddenError("a tool call has no `function.name`")
     # Reading another library's `args` as no arguments at all would teach a wrong call.
-    elsewhere = "arguments" not in function and ("args" in function or "input" in function)
-    if elsewhere:
+    if "arguments" not in function and ("args" in function or "input" in function):
         raise TroddenError(f"the call to {excerpt(name)} must hold its arguments in `function.arguments`")
-    arguments = _arguments_of(function.get("arguments"))
-    return Call(_id_of(entry.get("id")), sound_text(name), arguments or {}, turn, None, arguments is None)
+    conversation.call(entry.get("id"), name, function.get("arguments"))
 
 
-def _arguments_of(given: Json) -> dict[str, Json] | None:
-    """None where the model wrote something unreadable, which is its mistake and not the recording's."""
-    try:
-        if isinstance(given, str):
-            given = parse(given) if given.strip() else None
-        if given is None:
-            return {}
-        return sound(given) if isinstance(given, dict) else None
-    except TroddenError:
-        return None
-
-
-def _id_of(given: Json) -> str:
-    return sound_text(str(given)) if isinstance(given, str | int) else ""
-
-
-def _take_result(message: dict[str, Json], waiting: list[Call]) -> None:
-    """A result that answers no call is dropped: it cannot be told what was asked."""
-    place = _answered(waiting, _id_of(message.get("tool_call_id")), message.get("name"))
-    if place is None:
-        return
-    call = waiting.pop(place)
-    content = message.get("content")
-    if isinstance(content, str) or (isinstance(content, list) and content and all(map(_is_text, content))):
-        call.text = _text_of(content)[0]
-    else:
-        call.text = msgspec.json.encode(sound(content)).decode()
-    if message.get("is_error") or message.get("isError") or message.get("status") == "error":
-        call.flagged = True
-
-
-def _answered(waiting: list[Call], call_id: str, name: Json) -> int | None:
-    """Ids may be reused, missing or empty, so the latest turn, then the name, then the order break ties."""
-    places = [place for place, call in enumerate(waiting) if call_id and call.id == call_id]
-    if len(places) == 1:
-        return places[0]
-    places = places or [place for place, call in enumerate(waiting) if not (call_id and call.id)]
-    return min(places, key=lambda place: (-waiting[place].turn, waiting[place].name != name), default=None)
+def _is_foreign_call(part: Json) -> bool:
+    return isinstance(part, dict) and (part.get("type") in _FOREIGN_CALLS or "toolUse" in part)
 
 
 def _messages_of(transcript: Transcript) -> list[Json]:

@@ -4,6 +4,7 @@ from os import PathLike
 
 from trodden.catalogue import Catalogue, Effect, Tool
 from trodden.errors import TroddenError
+from trodden.readers.conversation import object_in
 from trodden.readers.decoding import excerpt, parse, sound
 from trodden.readers.documents import read_document
 from trodden.values import Json
@@ -35,22 +36,17 @@ def catalogue_of(document: Json) -> Catalogue:
 def _tool_of(entry: Json) -> Tool | None:
     if not isinstance(entry, dict):
         raise TroddenError(f"it must be an object with a `name`, not {excerpt(entry)}")
-    entry = {**entry, **_object(entry, "function")}
+    entry = {**entry, **object_in(entry, "function")}
     name = entry.get("name")
     if name is None and entry.get("type", "function") != "function":
         # A tool that the model's provider hosts, such as web search, is never the agent's to call.
         return None
     if not isinstance(name, str) or not name:
         raise TroddenError("it has no `name`")
-    schema = next(filter(None, (_object(entry, key) for key in _SCHEMA_KEYS)), {})
-    return Tool(name, _effect_of(_object(entry, "annotations")), schema, str(entry.get("description") or ""))
-
-
-def _object(entry: dict[str, Json], key: str) -> dict[str, Json]:
-    value = entry.get(key)
-    if not isinstance(value, dict | None):
-        raise TroddenError(f"`{key}` must be an object, not {excerpt(value)}")
-    return value or {}
+    schema = next(filter(None, (object_in(entry, key) for key in _SCHEMA_KEYS)), {})
+    return Tool(
+        name, _effect_of(object_in(entry, "annotations")), schema, str(entry.get("description") or "")
+    )
 
 
 def _effect_of(annotations: dict[str, Json]) -> Effect:
