@@ -1,0 +1,90 @@
+"""Finds the secrets in a JSON value, and in the JSON that its strings hold."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+import msgspec
+
+from trodden.readers.decoding import DEEPEST
+from trodden.redaction.forms import may_hold_secret, secrets_in, secrets_under
+from trodden.redaction.names import Kind, kind_of, spelling
+from trodden.redaction.placeholders import MARK, PLACEHOLDER
+from trodden.values import Json
+
+
+def nested(text: str, depth: int) -> Json:
+    """The object, list or string that a text spells out, or else None."""
+    if depth < DEEPEST and text.lstrip()[:1] in ("{", "[", '"'):
+        try:
+            return msgspec.json.decode(text)
+        except (ValueError, RecursionError):
+            pass
+    return None
+
+
+class Fields:
+    """Further names of secret fields: `field` anywhere, or `tool:field` in the calls of one tool."""
+
+    def __init__(self, names: tuple[str, ...]) -> None:
+        pairs = [(tool, spelling(field)) for tool, _, field in (name.rpartition(":") for name in names)]
+        self.anywhere = frozenset(field for tool, field in pairs if not tool)
+        self.by_tool = {tool: frozenset(f for t, f in pairs if t == tool) for tool, _ in pairs if tool}
+        self.hints = tuple({max(field.rstrip("0123456789").split("_"), key=len) for _, field in pairs})
+
+    def within(self, record: dict[str, Json], outer: frozenset[str]) -> frozenset[str]:
+        """Every format puts a tool's name beside its arguments."""
+        if not self.by_tool:
+            return outer
+        return outer.union(*(self.by_tool.get(v, ()) for v in record.values() if isinstance(v, str)))
+
+
+fields_of = lru_cache(maxsize=256)(Fields)
+
+
+class Findings:
+    def __init__(self, fields: Fields) -> None:
+        self.fields = fields
+        self.secrets: set[str] = set()
+        self.placeholders: set[str] = set()
+
+    def search(self, value: Json, names: frozenset[str], kind: Kind = "", depth: int = 0) -> None:
+        if isinstance(value, str):
+            self._text(value, names, kind, depth)
+        elif isinstance(value, dict):
+            self._record(value, self.fields.within(value, names), kind, depth + 1)
+        elif isinstance(value, list | tuple):
+            if len(value) == 2 and isinstance(value[0], str) and kind_of(value[0]) in ("header", "cookie"):
+                self.search(value[1], names, kind_of(value[0]), depth + 1)
+            for item in value:
+                self.search(item, names, kind, depth + 1)
+        elif kind in ("password", "named") and type(value) in (int, float):
+            self.secrets.add(str(value))
+
+    def _record(self, record: dict[str, Json], names: frozenset[str], kind: Kind, depth: int) -> None:
+        label = record.get("name") or record.get("key")
+        of_value = kind or (kind_of(label, names) if isinstance(label, str) else "")
+        is_schema = isinstance(record.get("type"), str) and ("description" in record or "title" in record)
+        whole = kind == "named" or (kind == "cookie" and "value" not in record)
+        inherited = kind if whole and not is_schema and record.keys() != {"type"} else ""
+        for key, inner in record.items():
+            name = str(key)
+            self.search(
+                inner, names, inherited or kind_of(name, names) or (of_value if key == "value" else ""), depth
+            )
+            if len(name) >= 20:
+                self._text(name, names, "", depth)
+
+    def _text(self, text: str, names: frozenset[str], kind: Kind, depth: int) -> None:
+        if not kind and not may_hold_secret(text, self.fields.hints):
+            return
+        if MARK in text:
+            self.placeholders.update(PLACEHOLDER.findall(text))
+        if (inner := nested(text, depth)) is not None:
+            self.search(inner, names, kind, depth + 1)
+            return
+        if kind:
+            self._add(secrets_under(kind, text))
+        self._add(secrets_in(text, names, self.fields.hints))
+
+    def _add(self, secrets: Iterable[str]) -> None:
+        self.secrets.update(secret for secret in secrets if secret and not PLACEHOLDER.fullmatch(secret))
