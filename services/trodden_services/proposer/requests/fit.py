@@ -6,7 +6,7 @@ from trodden.procedures.expressions import Get, nodes
 from trodden.procedures.model import Invoke, flatten
 from trodden.values import Path
 from trodden_services.proposer.requests.assembly import Draft
-from trodden_services.proposer.requests.guesses import Guard
+from trodden_services.proposer.requests.facts import Guard
 from trodden_services.proposer.requests.rehearsal import Trial
 
 

@@ -104,7 +104,8 @@ class RequestInduction:
             same = [m for m in members if m.wording in wordings and len(m.tasks) >= MANY_TASKS]
             if members is not taken and _length(members) < len(usual.calls) and len(same) == len(wordings):
                 fit = self._fit(next(pools(same), Pool([], {})), refuted)
-                whole = fit and not fit.doubts and len(fit.draft.members) == len(wordings)
+                sound = fit and not any(doubt.run.plan for doubt in fit.doubts)
+                whole = fit and sound and len(fit.draft.members) == len(wordings)
                 if fit and whole and len(fit.calls) < len(usual.calls) and fit.heeded >= usual.heeded:
                     yield fit
 

@@ -112,9 +112,15 @@ def _picks(filter_: Filter, chosen: Json) -> Iterator[Rule]:
 
 
 def simplest(rules: set[Rule]) -> list[Rule]:
-    """Those without a filter, if any are left; else those that need no further read."""
+    """Those without a filter, if any are left; else those that need no further read.
+
+    A pick among future items stays beside them: where just one was still to come, it was also the last.
+    """
     direct = [rule for rule in rules if not rule.filter.read]
-    return sorted([rule for rule in rules if not rule.filter.test] or direct or rules, key=repr)
+    plain = [rule for rule in rules if not rule.filter.test]
+    coming = [rule for rule in direct if rule.filter.test == "future" and rule.pick == "least"]
+    ends = any(rule.pick in ("last", "greatest") for rule in plain)
+    return sorted((plain + coming * ends) or direct or rules, key=repr)
 
 
 def agreed(ways: list[Expr]) -> Expr:
