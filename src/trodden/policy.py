@@ -16,6 +16,7 @@ Names = Annotated[tuple[Name, ...], Meta(min_length=1)]
 
 _LABELS = ("name", "version")
 _TIMING = ("revalidate_read_days", "revalidate_write_days", "revalidate_destructive_days", "quarantine_days")
+_KEEPING = ("retention_days",)
 _ONLY_FOR_LOOK_UPS = ("usefulness", "usefulness_bound")
 _ONLY_FOR_WRITERS = ("rightness_bound", "phrasing_tasks")
 
@@ -52,6 +53,8 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True):
     """How long a check lasts, by worst effect. It lasts half as long in a family that was quarantined."""
     quarantine_days: Days = 1.0
     """How long a quarantine that no operator ordered lasts before it is revalidated."""
+    retention_days: Days = 30.0
+    """How long a trace's content is kept after it first arrived."""
     lab: bool = False
     """For benchmarks: one task confirmed in a sandbox makes a writer active, without approval."""
     rules: tuple[Rule, ...] = ()
@@ -64,10 +67,14 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True):
         content = digest(self._settings_without(*_LABELS))[:8]
         return " ".join(filter(None, (self.name, self.version, f"#{content}")))
 
+    @property
+    def retention_seconds(self) -> float:
+        return self.retention_days * 86_400
+
     def part_for(self, procedure: Procedure) -> str:
         """A digest of all that bears on this procedure: its gates, and the rules and scopes of its tools."""
         others = _ONLY_FOR_LOOK_UPS if procedure.writes else _ONLY_FOR_WRITERS
-        gates = self._settings_without(*_LABELS, *_TIMING, *others, "holdout", "rules", "scopes")
+        gates = self._settings_without(*_LABELS, *_TIMING, *_KEEPING, *others, "holdout", "rules", "scopes")
         rules = {
             (tool, rule.require) for rule in self.rules for tool in rule.tools if tool in procedure.tools
         }

@@ -45,6 +45,8 @@ _LONGEST_PHRASE = 20
 
 def check(procedure: Procedure, catalogue: Catalogue) -> list[str]:
     """Everything that is wrong with a procedure, in words."""
+    if procedure.erased:
+        return ["its text was erased"]
     checker = _Checker(procedure, catalogue)
     for trigger in procedure.triggers:
         checker.trigger(trigger)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import TypeAlias
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import asdict, replace
 
 from trodden.catalogue import Effect, worst
@@ -160,15 +160,17 @@ class Procedure(Struct, frozen=True, dict=True, forbid_unknown_fields=True):
     instructions: Instructions | None = None
     """None where it assumes nothing of them."""
     format: int = 1
+    erased: tuple[str, str] | UnsetType = UNSET
+    """For what is left of one whose text was erased: the id and the family that it had."""
 
     @cached_property
     def id(self) -> str:
-        return digest(self)[:ID_LENGTH]
+        return digest(self)[:ID_LENGTH] if self.erased is UNSET else self.erased[0]
 
     @cached_property
     def family(self) -> str:
         """Shared by the versions that make the same calls from the same sources."""
-        return digest(self.agent, _lineage(self))[:ID_LENGTH]
+        return digest(self.agent, _lineage(self))[:ID_LENGTH] if self.erased is UNSET else self.erased[1]
 
     @cached_property
     def effect(self) -> Effect:

@@ -91,6 +91,8 @@ def scopes_wording(scopes: Scopes) -> str:
 
 def title(procedure: Procedure) -> str:
     """One short line."""
+    if procedure.erased:
+        return "(erased)"
     tools = ", ".join(
         dict.fromkeys(step.tool for step in flatten(procedure.steps) if isinstance(step, Invoke))
     )
@@ -118,6 +120,8 @@ def _lines(steps: tuple[Step, ...], indent: str) -> Iterator[str]:
 
 def describe(procedure: Procedure, triggers: Collection[int] | None = None) -> str:
     """The whole procedure. Given the `triggers` that have earned their place, it marks the others."""
+    if procedure.erased:
+        return "Its text was erased, since it held values of someone who was forgotten."
     lines = ["Starts when"]
     for index, trigger in enumerate(procedure.triggers):
         unearned = triggers is not None and index not in triggers
