@@ -37,6 +37,8 @@ class Span(Struct, frozen=True):
     """Its own, over those of its resource."""
     dropped: int = 0
     """How many attributes the sender left out, for having too many."""
+    logged: bool = False
+    """It is a log record."""
 
     def first(self, keys: Iterable[str]) -> str | None:
         """The first of these attributes that holds a name."""
@@ -79,7 +81,7 @@ def decode_logs(body: bytes, as_json: bool) -> list[Span]:
             name = record.event_name or str(attributes.get("event.name", ""))
             at = record.time_unix_nano or record.observed_time_unix_nano
             ids = record.trace_id.hex(), record.span_id.hex()
-            records.append(Span(*ids, name=name, start=at, end=at, attributes=attributes))
+            records.append(Span(*ids, name=name, start=at, end=at, attributes=attributes, logged=True))
     return records
 
 
