@@ -4,7 +4,7 @@ import json
 import pytest
 
 from trodden.errors import TroddenError
-from trodden.readers import files
+from trodden.readers import opening
 from trodden.readers.files import read_traces
 from trodden.readers.tools import catalogue_of
 
@@ -51,15 +51,30 @@ def test_a_broken_line_is_reported_with_its_place_and_the_rest_is_read(tmp_path,
 
 
 @pytest.mark.parametrize("indent", [None, 2])
-def test_a_json_array_is_told_how_to_become_json_lines(tmp_path, indent):
-    (tmp_path / "traces.json").write_text(json.dumps([{"messages": []}], indent=indent))
-    ids, problems = read(tmp_path / "traces.json")
-    assert ids == []
-    assert "one whole trace a line" in problems[0].cause
+def test_a_bad_entry_of_an_array_is_named_and_the_rest_is_read(tmp_path, indent):
+    entries = [json.loads(line("1")), {"messages": 5}, json.loads(line("3"))]
+    (tmp_path / "traces.json").write_text(json.dumps(entries, indent=indent))
+    ids, [problem] = read(tmp_path)
+    assert ids == ["1", "3"]
+    assert problem.cause.startswith("entry 2: `messages` must be a list")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_indented_documents_may_follow_each_other(tmp_path, encoding):
+    text = "\n".join(json.dumps(json.loads(line(id)), indent=2, ensure_ascii=False) for id in "é2")
+    (tmp_path / "traces.json").write_text(text, encoding, newline="\r\n")
+    assert read(tmp_path) == (["é", "2"], [])
+
+
+def test_a_broken_first_line_costs_only_itself_and_a_broken_document_is_one_problem(tmp_path):
+    (tmp_path / "a.jsonl").write_bytes(line("1")[:-9] + b"\n" + line("2") + line("3"))
+    (tmp_path / "b.json").write_text(json.dumps(json.loads(line("4")), indent=2)[:-9])
+    ids, problems = read(tmp_path)
+    assert (ids, [problem.line for problem in problems]) == (["2", "3"], [1, 1])
 
 
 def test_a_line_over_the_limit_is_skipped_whole(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "LONGEST_LINE", 100)
+    monkeypatch.setattr(opening, "LARGEST_RECORD", 100)
     file = tmp_path / "traces.jsonl"
     file.write_bytes(line("1", padding="x" * 1000) + line("2") + b"{")
     ids, problems = read(file)

@@ -1,12 +1,15 @@
 """The bodies and limits of the gateway's HTTP API, which both of its ends use."""
 
+import uuid
 from ipaddress import ip_address
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from trodden.authority import Authority
-from trodden.events import Terms
+from trodden.events import OutcomeRecorded, Terms
+from trodden.trace import DEFAULT_AGENT
+from trodden.values import digest
 
 LARGEST_BODY = 16 * 2**20
 """Bytes, both as sent and after decompression."""
@@ -28,6 +31,12 @@ class Outcome(Struct, frozen=True, forbid_unknown_fields=True):
     agent: Name | None = None
     key: Name | None = None
     """The same in a retry, so that a late retry cannot undo a correction."""
+
+    def recorded(self, at: float) -> OutcomeRecorded:
+        agent = self.agent or DEFAULT_AGENT
+        # Content alone cannot tell a retry from a correction back to an earlier verdict.
+        identity = digest("outcome", agent, self.id, self.success, self.key or uuid.uuid4().hex)
+        return OutcomeRecorded(id=identity, agent=agent, at=at, trace=self.id, success=self.success)
 
 
 class Order(Struct, frozen=True, forbid_unknown_fields=True):

@@ -5,9 +5,9 @@ from datetime import datetime
 from functools import cached_property
 from typing import Literal, TypeAlias
 
-import msgspec
 from msgspec import Struct
 
+from trodden.readers.decoding import data_in
 from trodden.values import Json, canonical, plain
 
 DEFAULT_AGENT = "default"
@@ -27,6 +27,7 @@ _DOUBTFUL_TEXT = re.compile(
 _ERROR_CODE = re.compile(r"[45]\d\d|error", re.IGNORECASE)
 _LONGEST_OPENING = 160
 _MCP_FIELDS = frozenset({"content", "structuredContent", "isError", "_meta"})
+_MCP_BLOCK_FIELDS = frozenset({"type", "text", "annotations", "_meta", "meta"})
 _CODE_FIELDS = ("code", "status", "statusCode", "status_code")
 _ERROR_FIELDS = frozenset({"error", "errors", "message", "detail", "details", "title", "type", *_CODE_FIELDS})
 
@@ -57,11 +58,16 @@ def _status_of_notice(notice: dict[str, Json]) -> Status:
     return status_of_text(text) if isinstance(text, str) and len(notice) == 1 else "ok"
 
 
-def _decoded(text: str) -> Json:
-    try:
-        return msgspec.json.decode(text)
-    except (ValueError, RecursionError):
-        return text
+def _out_of_envelope(result: Json) -> Json:
+    """MCP wraps a result as a text block, and recorders keep the block, its list or the whole answer."""
+    match result:
+        case {"content": [{"type": "text", "text": str(inner)}]} if result.keys() <= _MCP_FIELDS:
+            return result if result.get("isError") else data_in(inner)
+        case [{"type": "text", "text": str(inner)} as block] | (
+            {"type": "text", "text": str(inner)} as block
+        ):
+            return data_in(inner) if block.keys() <= _MCP_BLOCK_FIELDS else result
+    return result
 
 
 class Call(Struct, dict=True):
@@ -83,13 +89,8 @@ class Call(Struct, dict=True):
 
     @cached_property
     def result(self) -> Json:
-        """The decoded result, out of any MCP envelope; text that is not JSON stays text."""
-        if self.text is None:
-            return None
-        match result := _decoded(self.text):
-            case {"content": [{"type": "text", "text": str(inner)}]} if not result.get("isError"):
-                return _decoded(inner) if result.keys() <= _MCP_FIELDS else result
-        return result
+        """The decoded result, out of any MCP envelope; text that is not data stays text."""
+        return None if self.text is None else _out_of_envelope(data_in(self.text))
 
     @cached_property
     def status(self) -> Status:

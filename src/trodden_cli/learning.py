@@ -1,14 +1,17 @@
 """The main job: take traces through the embedded pipeline, into a store."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import cache, partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from trodden.api import Outcome
 from trodden.catalogue import Catalogue
-from trodden.events import RevalidationRequested, Terms
+from trodden.events import Event, RevalidationRequested, Terms, TraceArrived
 from trodden.policy import Policy
+from trodden.redaction import redact_trace
 from trodden.store import Store
 from trodden.trace import Trace
 from trodden_cli.locking import WAITING, locked
@@ -26,6 +29,7 @@ def learn(
     store: Path,
     traces: Iterable[Trace] = (),
     *,
+    outcomes: Iterable[Outcome] = (),
     catalogue: Catalogue | None = None,
     sandbox: Sandbox | None = None,
     venue: Venue = HERE,
@@ -50,9 +54,11 @@ def learn(
         episodes = opened.episodes.waiting()
         with replaying(sandbox, venue) as replayer, open_history(opened.history_file) as history:
             pipeline = Pipeline(history, started, replayer, progress)
-            pipeline.admit(arrivals(traces, started))
+            redacted = partial(_redacted, pipeline, options, agent)
+            pipeline.admit(redacted(arrivals(traces, started)))
+            pipeline.admit(outcome.recorded(started) for outcome in outcomes)
             named = {agent} if agent else set(pipeline.arrived)
-            pipeline.admit(opened.episodes.read(episodes))
+            pipeline.admit(redacted(opened.episodes.read(episodes)))
             named = named or {*pipeline.settings, *pipeline.new}
             orders = opened.orders.waiting()
             # A request must be later than the orders that it answers, and the lock may have taken time.
@@ -65,6 +71,23 @@ def learn(
     drain_orders(opened)
     concerned = sorted(pipeline.settings.keys() & {*named, *pipeline.arrived, *pipeline.new})
     return [report_on(each, opened, pipeline, started, progress) for each in concerned]
+
+
+def _redacted(
+    pipeline: Pipeline, options: Options, agent: str | None, events: Iterable[Event]
+) -> Iterator[Event]:
+    """Under the terms that each agent is about to have."""
+
+    @cache
+    def fields(of: str) -> tuple[str, ...]:
+        return (options if agent in (None, of) else Options()).secret_fields(pipeline.terms(of))
+
+    for event in events:
+        yield (
+            replace(event, trace=redact_trace(event.trace, fields(event.agent)))
+            if isinstance(event, TraceArrived)
+            else event
+        )
 
 
 def _terms(pipeline: Pipeline, named: set[str], options: Options, declared: Declared) -> dict[str, Terms]:

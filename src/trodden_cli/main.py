@@ -14,6 +14,7 @@ from trodden.errors import TroddenError
 _COMMANDS = {
     "demo": ("demo", "Tell the whole story on a built-in world, with nothing to set up."),
     "learn": ("learn", "Learn procedures from traces, and add them to a store."),
+    "inspect": ("inspect", "Show what is understood of trace files, and what is wrong with them."),
     "campaign": ("campaign", "Replay a store's procedures over many cases, here or on Ray."),
     "list": ("listing", "List the procedures in a store or a fleet."),
     "show": ("show", "Show a procedure, its evidence, and what it still lacks."),

@@ -1,16 +1,26 @@
 """JSON as other programs write it, made safe to digest and to encode again."""
 
+import ast
 import json
+import re
 from math import isfinite
 
 import msgspec
 
 from trodden.errors import TroddenError
+from trodden.redaction import redact_text
 from trodden.values import Json
 
 DEEPEST = 100
 """Levels of nesting. Everything downstream walks values by recursion."""
 
+MOST_VALUES = 3_000_000
+"""In one line or document of a file, counted by commas and brackets. Each takes far more memory than text."""
+LONGEST_REPR = 2**18
+"""Characters. Python's parser needs hundreds of bytes for each."""
+
+_REPR = re.compile(r"\s*([\[{].*[\]}]|True|False|None)\s*", re.DOTALL)
+_ODD_ESCAPE = re.compile(r"""\\[^\\'"nrtxuU]""")
 _TOO_DEEP = f"it is nested more than {DEEPEST} levels deep"
 
 
@@ -37,6 +47,34 @@ def parse(text: str) -> Json:
         raise TroddenError(f"not valid JSON: {error}") from None
     except RecursionError:
         raise TroddenError(_TOO_DEEP) from None
+
+
+def parse_bounded(text: str) -> Json:
+    if len(text) > MOST_VALUES and sum(map(text.count, ",[{")) > MOST_VALUES:
+        raise TroddenError(f"it holds more than {MOST_VALUES:,} values; split it into one trace a line")
+    return parse(text)
+
+
+def data_in(text: str) -> Json:
+    """What a tool's result stands for, as JSON or as the repr of Python data. Other text stays text."""
+    try:
+        try:
+            value = msgspec.json.decode(text)
+        except ValueError:
+            return sound(_loosely(text)) if _REPR.fullmatch(text) else text
+        return sound(value) if text.count("[") + text.count("{") > DEEPEST else value
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError, TroddenError):
+        return text
+
+
+def _loosely(text: str) -> Json:
+    try:
+        return parse(text)
+    except TroddenError:
+        # No repr has such an escape, and Python would print a warning about it.
+        if len(text) > LONGEST_REPR or _ODD_ESCAPE.search(text.replace("\\\\", "")):
+            return text
+        return ast.literal_eval(text.strip())
 
 
 def sound_text(text: str) -> str:
@@ -67,5 +105,5 @@ def excerpt(value: Json) -> str:
     """A value as an error message shows it: short, and on one line."""
     if isinstance(value, dict | list):
         return "an object" if isinstance(value, dict) else "a list"
-    text = json.dumps(value, default=repr)
+    text = redact_text(json.dumps(value, default=repr))
     return text if len(text) <= 40 else f"{text[:37]}..."

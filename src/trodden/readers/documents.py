@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from trodden.errors import TroddenError
+from trodden.readers.opening import LARGEST_RECORD, checked, opened_text
 
 T = TypeVar("T")
 
@@ -13,10 +14,8 @@ T = TypeVar("T")
 def read_document(path: str | PathLike[str], understand: Callable[[str], T]) -> T:
     """What `understand` makes of a file's text. Every error names the file."""
     try:
-        return understand(Path(path).read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise TroddenError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise TroddenError(f"{path}: this is not UTF-8 text; save it as UTF-8") from None
+        with opened_text(Path(path)) as stream:
+            text = checked(stream.read(LARGEST_RECORD + 1))
+        return understand(text)
     except TroddenError as error:
         raise TroddenError(f"{path}: {error}") from None

@@ -7,6 +7,7 @@ import msgspec
 
 from trodden.errors import TroddenError
 from trodden.readers.decoding import excerpt, sound
+from trodden.readers.flaws import flaws_in
 from trodden.trace import Trace, Transcript
 from trodden.values import Json, digest, plain
 
@@ -15,7 +16,7 @@ _LATEST_SECOND = 1e11
 """As seconds this is the year 5138, so a larger count is of smaller units."""
 
 
-def _name(value: Json) -> str:
+def name_of(value: Json) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise TypeError
     return str(plain(value))
@@ -44,7 +45,7 @@ def _scopes(value: Json) -> list[str]:
     return value.split() if isinstance(value, str) else msgspec.convert(value, list[str])
 
 
-_NAME = (_name, "text or a number")
+_NAME = (name_of, "text or a number")
 _FIELDS: dict[str, tuple[Callable[[Json], Json], str]] = {
     "id": _NAME,
     "agent": _NAME,
@@ -73,6 +74,7 @@ def wrap(transcript: Transcript, record: dict[str, Json]) -> Trace:
     if "id" not in known:
         # Without the outcome, so that the same episode labelled later is a correction and not a second trace.
         known["id"] = digest(transcript, extra, {**known, "success": None})
+    known["flaws"] = known.get("flaws") or flaws_in(transcript)
     return Trace(transcript=transcript, extra=extra, **known)
 
 

@@ -1,55 +1,52 @@
-"""Trace files: JSON Lines, plain or gzipped, alone or in folders."""
+"""Trace files, alone or in folders."""
 
-import gzip
-import zlib
 from collections.abc import Callable, Iterable, Iterator
-from itertools import count
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
 
-from msgspec import Struct
-
 from trodden.errors import TroddenError
-from trodden.readers.chat import trace_of
-from trodden.readers.decoding import parse, text_of
+from trodden.readers.formats import episodes_in, is_episode, read_episode
+from trodden.readers.records import Problem, Report, records_in
 from trodden.trace import Trace
 from trodden.values import Json
 
-LONGEST_LINE = 64 * 2**20
-"""Bytes, after decompression."""
-SUFFIXES = (".jsonl", ".ndjson")
+SUFFIXES = (".jsonl", ".ndjson", ".json")
 """What is read in a folder, each also with `.gz`. A file that is named outright may be called anything."""
 
-_GZIP_MAGIC = b"\x1f\x8b"
-_ONE_A_LINE = "a trace file holds one whole trace a line (from a JSON array: jq -c '.[]' FILE)"
-
-
-class Problem(Struct, frozen=True):
-    """A line that could not be read."""
-
-    file: str
-    line: int
-    cause: str
-
-    def __str__(self) -> str:
-        return f"{self.file}:{self.line}: {self.cause}"
-
-
-Report: TypeAlias = Callable[[Problem], None]
 Offered: TypeAlias = Callable[[str, Json], None]
 
 
 def read_traces(
-    paths: Iterable[str | PathLike[str]], report: Report, offered: Offered | None = None
+    paths: Iterable[str | PathLike[str]],
+    report: Report,
+    offered: Offered | None = None,
+    recognised: Callable[[str], None] = lambda format: None,
 ) -> Iterator[Trace]:
-    """The traces in these files and folders, one at a time.
+    """The traces in these files and folders, one at a time, each after `recognised` has had its format.
 
-    A line that cannot be read goes to `report`. `offered` gets the agent and the `tools` of each record
+    What cannot be read goes to `report`. `offered` gets the agent and the `tools` of each record
     that has them; if it raises `TroddenError`, that is reported too and the trace is still read.
     """
-    files = [file for path in paths for file in _files_at(Path(path))]
-    return (trace for file in files for trace in _traces_in(file, report, offered))
+    named = [Path(path) for path in paths]
+    files = [file for path in named for file in _files_at(path)]
+
+    def traces() -> Iterator[Trace]:
+        for file in files:
+            # Catalogues and settings lie among the traces in a folder, as `.json` too.
+            others_expected = file not in named and ".json" in map(str.lower, file.suffixes)
+            for line, value in records_in(file, report):
+                complain = partial(_complain, report, file, line)
+                for format, trace in _traces_in(value, others_expected, complain, offered):
+                    recognised(format)
+                    yield trace
+
+    return traces()
+
+
+def _complain(report: Report, file: Path, line: int, cause: str) -> None:
+    report(Problem(str(file), line, cause))
 
 
 def _files_at(path: Path) -> list[Path]:
@@ -72,43 +69,26 @@ def _is_trace_file(file: Path) -> bool:
     return not hidden and file.name.lower().removesuffix(".gz").endswith(SUFFIXES)
 
 
-def _traces_in(file: Path, report: Report, offered: Offered | None) -> Iterator[Trace]:
-    for number, line in _lines(file, report):
-        text = ""
-        try:
-            text = text_of(line)
-            if not text:
-                continue
-            record = parse(text)
-            trace = trace_of(record)
-        except TroddenError as error:
-            is_document = number == 1 and (text == "{" or text.startswith("["))
-            report(Problem(str(file), number, f"{error}; {_ONE_A_LINE}" if is_document else str(error)))
-            continue
-        if offered and record.get("tools"):
-            try:
-                offered(trace.agent, record["tools"])
-            except TroddenError as error:
-                report(Problem(str(file), number, f"its `tools` were ignored: {error}"))
-        yield trace
-
-
-def _lines(file: Path, report: Report) -> Iterator[tuple[int, bytes]]:
-    number = 1
+def _traces_in(
+    value: Json, others_expected: bool, complain: Callable[[str], None], offered: Offered | None
+) -> Iterator[tuple[str, Trace]]:
     try:
-        with file.open("rb") as raw:
-            stream = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP_MAGIC) else raw
-            for number in count(1):
-                line = stream.readline(LONGEST_LINE + 1)
-                if not line:
-                    return
-                if len(line) <= LONGEST_LINE:
-                    yield number, line
-                    continue
-                report(Problem(str(file), number, f"the line is longer than {LONGEST_LINE // 2**20} MiB"))
-                while line and not line.endswith(b"\n"):
-                    line = stream.readline(LONGEST_LINE)
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        report(Problem(str(file), number, f"the gzip data is cut off or damaged from here on ({error})"))
-    except OSError as error:
-        report(Problem(str(file), number, f"cannot be read: {error.strerror}"))
+        episodes = episodes_in(value)
+    except TroddenError as error:
+        complain(str(error))
+        return
+    if episodes and not any(map(is_episode, episodes)):
+        episodes = [] if others_expected else episodes[:1]
+    for number, episode in enumerate(episodes, 1):
+        place = "" if episode is value else f"entry {number}: "
+        try:
+            format, trace = read_episode(episode)
+        except TroddenError as error:
+            complain(f"{place}{error}")
+            continue
+        if offered and isinstance(episode, dict) and episode.get("tools"):
+            try:
+                offered(trace.agent, episode["tools"])
+            except TroddenError as error:
+                complain(f"{place}its `tools` were ignored: {error}")
+        yield format, trace

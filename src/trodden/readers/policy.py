@@ -34,6 +34,8 @@ def _policy_of(text: str, stem: str) -> Policy:
         policy = msgspec.convert({**msgspec.structs.asdict(base), "name": stem, **settings}, Policy)
     except tomllib.TOMLDecodeError as error:
         raise TroddenError(f"not valid TOML: {error}") from None
+    except RecursionError:
+        raise TroddenError("it is nested too deeply for a policy") from None
     except msgspec.ValidationError as error:
         raise TroddenError(str(error).replace("`$.", "`")) from None
     check_rules(policy)

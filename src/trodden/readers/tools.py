@@ -5,7 +5,7 @@ from os import PathLike
 from trodden.catalogue import Catalogue, Effect, Tool
 from trodden.errors import TroddenError
 from trodden.readers.conversation import object_in
-from trodden.readers.decoding import excerpt, parse, sound
+from trodden.readers.decoding import excerpt, parse_bounded, sound
 from trodden.readers.documents import read_document
 from trodden.values import Json
 
@@ -13,7 +13,7 @@ _SCHEMA_KEYS = ("inputSchema", "parameters", "input_schema")
 
 
 def read_catalogue(path: str | PathLike[str]) -> Catalogue:
-    return read_document(path, lambda text: catalogue_of(parse(text)))
+    return read_document(path, lambda text: catalogue_of(parse_bounded(text)))
 
 
 def catalogue_of(document: Json) -> Catalogue:

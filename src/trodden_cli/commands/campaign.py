@@ -50,7 +50,8 @@ def run(given: Namespace) -> None:
     store, files = Store(given.store), TraceFiles(given.paths, given.agent)
     procedures, sandbox = _chosen(store, given.procedure, given.agent), NamedSandbox(given.sandbox)
     with stage_display() as progress:
-        dockets = dockets_of(store, procedures, map(Case, files.traces()) if given.paths else None, progress)
+        cases = (Case(trace) for trace in files.traces() if not trace.flaws) if given.paths else None
+        dockets = dockets_of(store, procedures, cases, progress)
         if not any(docket.cases for docket in dockets.values()):
             raise TroddenError(
                 f"there are no cases of the agent {' or '.join(dockets)}; give trace files, and --agent if "

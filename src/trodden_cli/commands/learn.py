@@ -1,7 +1,6 @@
 """`trodden learn`."""
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 from trodden.readers.policy import read_policy
 from trodden.readers.tools import read_catalogue
@@ -16,21 +15,15 @@ from trodden_cli.commands.arguments import (
 )
 from trodden_cli.commands.summary import summarise
 from trodden_cli.commands.terminal import say, stage_display
-from trodden_cli.commands.trace_files import TraceFiles
+from trodden_cli.commands.trace_files import TraceFiles, add_outcomes, add_paths
 from trodden_cli.learning import learn
 from trodden_jobs.portable import NamedSandbox
 from trodden_jobs.venue import Venue
 
 
 def register(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "paths",
-        nargs="*",
-        type=Path,
-        metavar="PATH",
-        help="JSON Lines of chat traces, plain or gzipped, or folders of them; "
-        "leave out to learn only from what agents have recorded into the store",
-    )
+    add_paths(parser, "*", "; left out, only what agents have recorded into the store")
+    add_outcomes(parser)
     add_store(parser)
     add_tools(parser)
     add_sandbox(parser)
@@ -42,9 +35,9 @@ def register(parser: ArgumentParser) -> None:
 
 def run(given: Namespace) -> None:
     paths, store, agent = given.paths, given.store, given.agent
-    if not paths:
+    if not paths and not given.outcomes:
         Store(store)
-    files = TraceFiles(paths, agent)
+    files = TraceFiles(paths, agent, given.outcomes)
     catalogue = None if given.tools is None else read_catalogue(given.tools)
     chosen = None if given.policy is None else read_policy(given.policy)
     sandbox = None if given.sandbox is None else NamedSandbox(given.sandbox)
@@ -52,6 +45,7 @@ def run(given: Namespace) -> None:
         reports = learn(
             store,
             files.traces(),
+            outcomes=files.outcomes(),
             catalogue=catalogue,
             sandbox=sandbox,
             venue=Venue(**venue_options(given)),

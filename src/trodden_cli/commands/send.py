@@ -1,32 +1,31 @@
 """`trodden send`."""
 
 import time
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeAlias
 
 import msgspec
 
 from trodden.api import BATCH_BYTES, BATCH_LINES, LARGEST_BODY, Receipt
-from trodden.client import Client, UnavailableError
+from trodden.client import UnavailableError
 from trodden.errors import TroddenError
 from trodden.readers.chat import record_of
 from trodden.remote.outbox import Letter
 from trodden.remote.pauses import pause
 from trodden_cli.commands.reach import add_gateway, client_of
 from trodden_cli.commands.terminal import counted, say, stage_display
-from trodden_cli.commands.trace_files import TraceFiles
+from trodden_cli.commands.trace_files import TraceFiles, add_outcomes, add_paths
+
+Refused: TypeAlias = defaultdict[tuple[str, str], list[str]]
+"""Ids, by what they are of and why it was refused."""
+Route: TypeAlias = Callable[[Iterable[bytes], str | None], Receipt]
 
 
 def register(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "paths",
-        nargs="+",
-        type=Path,
-        metavar="PATH",
-        help="JSON Lines of chat traces, plain or gzipped, or folders of them",
-    )
+    add_paths(parser, "*")
+    add_outcomes(parser)
     add_gateway(parser)
     parser.add_argument("--agent", help="the agent of traces that name none; left out, the token's")
     parser.add_argument(
@@ -36,27 +35,21 @@ def register(parser: ArgumentParser) -> None:
         metavar="SECONDS",
         help="how long to keep trying while the gateway is unavailable (60)",
     )
-    parser.set_defaults(run=lambda given: run(given.paths, client_of(given), given.agent, given.patience))
+    parser.set_defaults(run=run)
 
 
-def run(paths: list[Path], client: Client, agent: str | None, patience: float) -> int:
-    files, sent = TraceFiles(paths, agent), 0
-    refused: defaultdict[str, list[str]] = defaultdict(list)
-    with stage_display() as progress:
-        for batch in _batches(_letters(files, refused)):
-            progress("Sending traces", sent, None)
-            try:
-                receipt = _send(client, batch, agent, patience)
-            except TroddenError as error:
-                again = f"; {counted(sent, 'trace')} had gone, and sending them again adds nothing twice"
-                raise TroddenError(f"{error}{again if sent else ''}") from None
-            sent += receipt.accepted
-            for rejection in receipt.rejected:
-                refused[rejection.error].append(batch[rejection.line - 1].about)
+def run(given: Namespace) -> int:
+    if not given.paths and not given.outcomes:
+        raise TroddenError("there is nothing to send; give trace files, --outcomes FILE, or both")
+    client, files = client_of(given), TraceFiles(given.paths, given.agent, given.outcomes)
+    refused: Refused = defaultdict(list)
+    outcomes = (Letter(each.id, msgspec.json.encode(each)) for each in files.outcomes())
+    traces = _deliver("trace", _letters(files, refused), client.send_episodes, given, refused)
+    verdicts = _deliver("outcome", outcomes, client.send_outcomes, given, refused)
     files.sum_up("read")
-    for cause, (first, *others) in refused.items():
+    for (noun, cause), (first, *others) in refused.items():
         more = f" and {counted(len(others), 'other')}" if others else ""
-        say(f"Not sent, trace {first}{more}: {cause}", stderr=True)
+        say(f"Not sent, {noun} {first}{more}: {cause}", stderr=True)
     if any(files.declared.tools.values()):
         say(
             "The `tools` in these traces are ignored: in a fleet, only an operator says which tools are "
@@ -64,17 +57,34 @@ def run(paths: list[Path], client: Client, agent: str | None, patience: float) -
             f"  trodden configure --url {client.url} --tools FILE --policy default",
             stderr=True,
         )
-    say(f"Sent {counted(sent, 'trace')} to {client.url}.")
+    besides = f" and {counted(verdicts, 'outcome')}" if given.outcomes else ""
+    say(f"Sent {counted(traces, 'trace')}{besides} to {client.url}.")
     return 1 if refused else 0
 
 
-def _letters(files: TraceFiles, refused: defaultdict[str, list[str]]) -> Iterator[Letter]:
+def _deliver(noun: str, letters: Iterable[Letter], route: Route, given: Namespace, refused: Refused) -> int:
+    sent = 0
+    with stage_display() as progress:
+        for batch in _batches(letters):
+            progress(f"Sending {noun}s", sent, None)
+            try:
+                receipt = _send(route, batch, given.agent, given.patience)
+            except TroddenError as error:
+                again = f"; {counted(sent, noun)} had gone, and sending them again adds nothing twice"
+                raise TroddenError(f"{error}{again if sent else ''}") from None
+            sent += receipt.accepted
+            for rejection in receipt.rejected:
+                refused[noun, rejection.error].append(batch[rejection.line - 1].about)
+    return sent
+
+
+def _letters(files: TraceFiles, refused: Refused) -> Iterator[Letter]:
     for trace in files.traces():
         line = msgspec.json.encode(record_of(trace))
         if len(line) <= LARGEST_BODY:
             yield Letter(trace.id, line)
         else:
-            refused[f"it is larger than {LARGEST_BODY // 2**20} MiB"].append(trace.id)
+            refused["trace", f"it is larger than {LARGEST_BODY // 2**20} MiB"].append(trace.id)
 
 
 def _batches(letters: Iterable[Letter]) -> Iterator[list[Letter]]:
@@ -90,11 +100,11 @@ def _batches(letters: Iterable[Letter]) -> Iterator[list[Letter]]:
         yield batch
 
 
-def _send(client: Client, batch: list[Letter], agent: str | None, patience: float) -> Receipt:
+def _send(route: Route, batch: list[Letter], agent: str | None, patience: float) -> Receipt:
     deadline, failures = time.monotonic() + patience, 0
     while True:
         try:
-            return client.send_episodes([letter.line for letter in batch], agent)
+            return route([letter.line for letter in batch], agent)
         except UnavailableError as error:
             if time.monotonic() >= deadline:
                 raise
