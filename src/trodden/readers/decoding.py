@@ -8,7 +8,6 @@ from math import isfinite
 import msgspec
 
 from trodden.errors import TroddenError
-from trodden.redaction import redact_text
 from trodden.values import Json
 
 DEEPEST = 100
@@ -103,6 +102,9 @@ def sound(value: Json, depth: int = 0) -> Json:
 
 def excerpt(value: Json) -> str:
     """A value as an error message shows it: short, and on one line."""
+    # Redaction works on traces, which decode their results here.
+    from trodden.redaction import redact_text
+
     if isinstance(value, dict | list):
         return "an object" if isinstance(value, dict) else "a list"
     text = redact_text(json.dumps(value, default=repr))
