@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from trodden.events import RERUN, Observed, Probed, ProbeRequested, ReplayRequested
 from trodden.evidence import Case, Observation, Verdict, observation_of
 from trodden.procedures.interpreter import Program, is_outage, program_of
+from trodden.redaction.placeholders import holds_placeholder
 from trodden.replay.hard_cases import tried_hard
 from trodden.replay.idleness import DECLINED, declined
 from trodden.replay.judge import observe_request
@@ -95,7 +96,8 @@ class Replayer:
 
     def _hear(self, program: Program, begun: Start, trace: Trace, reads: frozenset[str]) -> "_Hearing | None":
         try:
-            world = digest(sorted(reads), trace if self._is_prepared else None)
+            is_own = self._is_prepared or holds_placeholder(trace.transcript.calls)
+            world = digest(sorted(reads), trace if is_own else None)
             return _Hearing(self._sandbox, self._memo, world, program, begun, trace, reads)
         except Unreproducible as cause:
             log.info("the sandbox cannot reproduce a case: %s", cause)

@@ -9,6 +9,7 @@ from trodden.readers.chat import record_of
 from trodden.trace import Call, Trace
 from trodden.values import Json
 from trodden_jobs.change import Change, cells_of, change_between
+from trodden_jobs.credentials import Credentials
 from trodden_jobs.sandbox import Sandbox, ToolFailed, WorldLost, close
 
 
@@ -19,6 +20,7 @@ class Unreproducible(Exception):
 class Trial:
     def __init__(self, sandbox: Sandbox, trace: Trace, reads: frozenset[str]) -> None:
         self._reads = reads
+        self._credentials = Credentials(trace.transcript.calls)
         self._write_results: list[str] = []
         self._chosen: set[str] = set()
         try:
@@ -41,7 +43,7 @@ class Trial:
         else:
             self._check_reads()
         try:
-            result = self._world.call(name, deepcopy(arguments))
+            result = self._world.call(name, deepcopy(self._credentials.revealed(arguments)))
             text = result if isinstance(result, str) else msgspec.json.encode(result).decode()
             call = Call("", name, arguments, text=text)
         except WorldLost as error:
@@ -57,7 +59,7 @@ class Trial:
             self._write_results.append(call.text if call.text and call.status == "ok" else "")
             earlier, self._latest = self._latest, self._snapshot()
             self.visible |= {name} if earlier != self._latest else set()
-        return call
+        return self._credentials.concealed(call)
 
     def close(self) -> None:
         """Close its world now, rather than when the trial is collected."""

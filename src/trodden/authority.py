@@ -16,10 +16,12 @@ class Authority(Struct, frozen=True):
     reads: tuple[str, ...] = ()
     """The catalogue's read tools."""
     policy: Policy = Policy()
+    secret_fields: tuple[str, ...] = ()
+    """What to redact besides the usual credentials."""
 
     @classmethod
     def under(cls, terms: Terms, active: Iterable[StateChanged]) -> "Authority":
-        return cls(tuple(active), tuple(sorted(terms.catalogue.reads)), terms.policy)
+        return cls(tuple(active), tuple(sorted(terms.catalogue.reads)), terms.policy, terms.secret_fields)
 
     def without(self, families: Collection[str]) -> "Authority":
         return replace(self, active=tuple(change for change in self.active if change.family not in families))

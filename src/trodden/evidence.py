@@ -5,6 +5,7 @@ from typing import Any, Literal, TypeAlias
 
 from msgspec import Struct
 
+from trodden.redaction.placeholders import anonymous
 from trodden.trace import Trace
 from trodden.values import Json, digest
 
@@ -104,7 +105,7 @@ def observation_of(case: Case, task: str, verdict: Verdict, **fields: Any) -> Ob
 
 def task_of(trace: Trace, bound: Json) -> str:
     """What evidence is counted by. `bound` is the values that the procedure took from the trace."""
-    return digest(trace.task or trace.subject or ["bound", bound])
+    return digest(trace.task or trace.subject or ["bound", anonymous(bound)])
 
 
 def is_drawn(conversation: str, share: float) -> bool:

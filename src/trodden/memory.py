@@ -20,6 +20,7 @@ from trodden.outages import Outages
 from trodden.procedures.model import Procedure
 from trodden.readers.chat import trace_of, transcript_of
 from trodden.recall import Decision, Library
+from trodden.redaction import redact_trace
 from trodden.store import Store
 from trodden.trace import Transcript
 from trodden.values import digest
@@ -147,6 +148,7 @@ class Memory:
                 "scopes": None if scopes is None else sorted(scopes),
             }
         )
+        trace = redact_trace(trace, self._link.authority().secret_fields)
         at = time.time()
         self._link.send(TraceArrived(id=uuid.uuid4().hex, agent=self.agent, at=at, trace=trace))
         return trace.id

@@ -60,11 +60,13 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True):
     rules: tuple[Rule, ...] = ()
     scopes: dict[Name, Names] = {}
     """By tool, the scopes that the caller must all hold."""
+    redact: tuple[Name, ...] = ()
+    """Fields to take out of arriving traces, besides credentials: `field`, or `tool:field`."""
 
     @property
     def stamp(self) -> str:
         """Its name, its version and a digest of what it says, as outputs and verdicts give them."""
-        content = digest(self._settings_without(*_LABELS))[:8]
+        content = digest(self._settings_without(*_LABELS, *([] if self.redact else ["redact"])))[:8]
         return " ".join(filter(None, (self.name, self.version, f"#{content}")))
 
     @property
@@ -74,7 +76,9 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True):
     def part_for(self, procedure: Procedure) -> str:
         """A digest of all that bears on this procedure: its gates, and the rules and scopes of its tools."""
         others = _ONLY_FOR_LOOK_UPS if procedure.writes else _ONLY_FOR_WRITERS
-        gates = self._settings_without(*_LABELS, *_TIMING, *_KEEPING, *others, "holdout", "rules", "scopes")
+        gates = self._settings_without(
+            *_LABELS, *_TIMING, *_KEEPING, *others, "holdout", "rules", "scopes", "redact"
+        )
         rules = {
             (tool, rule.require) for rule in self.rules for tool in rule.tools if tool in procedure.tools
         }

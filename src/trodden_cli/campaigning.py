@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from trodden.events import CaseFiled, Observed, ReplayRequested, Terms, Tick, Topic
 from trodden.evidence import Case, Observation
 from trodden.procedures.model import Procedure
+from trodden.redaction import redact_trace
 from trodden.store import Store
 from trodden.values import digest
 from trodden_cli.locking import WAITING, locked
@@ -73,8 +74,10 @@ def dockets_of(
     for casebook in casebooks.values():
         casebook.expire(time.time())
     kept = (case for casebook in casebooks.values() for case in casebook.cases())
+    fields = {agent: configured.terms.secret_fields for agent, configured in settings.items()}
     for count, case in enumerate(kept if cases is None else cases, 1):
-        by_agent[case.trace.agent][case.trace.id] = case
+        trace = redact_trace(case.trace, fields.get(case.trace.agent, ()))
+        by_agent[trace.agent][trace.id] = replace(case, trace=trace)
         progress("Reading traces", count, None)
     chosen = sorted(procedures, key=lambda procedure: procedure.id)
     return {

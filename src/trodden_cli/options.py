@@ -46,6 +46,9 @@ class Options:
     sandbox: Sandbox | None = None
     policy: Policy | None = None
 
+    def secret_fields(self, stored: Terms) -> tuple[str, ...]:
+        return Terms(self.catalogue or stored.catalogue, self.policy or stored.policy).secret_fields
+
     def terms(self, stored: Terms, declared: dict[str, Tool]) -> Terms:
         catalogue = stored.catalogue if self.catalogue is None else self.catalogue
         # A trace may add a tool, but never overrules what an operator has said of one.

@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-import uuid
 from collections.abc import Callable
+from functools import cache, partial
 from http import HTTPStatus
 
 import msgspec
@@ -14,10 +14,11 @@ from trodden.errors import TroddenError
 from trodden.events import ANY_AGENT, Event, OutcomeRecorded, TraceArrived
 from trodden.readers.chat import trace_of
 from trodden.readers.decoding import parse, text_of
+from trodden.redaction import redact_trace
 from trodden.trace import DEFAULT_AGENT
 from trodden.values import digest
 from trodden_services.gateway.access import Access, Caller
-from trodden_services.gateway.backend import Backend
+from trodden_services.gateway.backend import Backend, BackendUnavailableError
 from trodden_services.gateway.metrics import LINES
 from trodden_services.gateway.replies import RefusalError, body_of, decoded, reply
 
@@ -33,7 +34,12 @@ class Arrivals:
         return [web.post("/v1/episodes", self._episodes), web.post("/v1/outcomes", self._outcomes)]
 
     async def _episodes(self, request: web.Request) -> web.Response:
-        return await self._take(request, self._access.caller(request, "traces"), "episode", _episode)
+        caller = self._access.caller(request, "traces")
+        if doubt := self._backend.doubt():
+            # It may not yet know which fields the operator wants redacted.
+            raise BackendUnavailableError(doubt)
+        fields = cache(self._backend.grants.secret_fields)
+        return await self._take(request, caller, "episode", partial(_episode, fields))
 
     async def _outcomes(self, request: web.Request) -> web.Response:
         return await self._take(request, self._access.caller(request, "outcomes"), "outcome", _outcome)
@@ -81,24 +87,23 @@ def _lines(body: bytes, content_type: str) -> list[bytes]:
     return lines
 
 
-def _episode(line: bytes, caller: Caller, usual: str) -> TraceArrived:
+def _episode(
+    fields: Callable[[str], tuple[str, ...]], line: bytes, caller: Caller, usual: str
+) -> TraceArrived:
     trace = trace_of(parse(text_of(line)))
     trace.agent = _agent(trace.agent, caller, usual)
     if trace.success is not None and "outcomes" not in caller.rights:
         raise RefusalError(
             HTTPStatus.FORBIDDEN, "`success` needs the `outcomes` right, which this token lacks"
         )
+    trace = redact_trace(trace, fields(trace.agent))
     return TraceArrived(id=digest("arrived", trace), agent=trace.agent, at=time.time(), trace=trace)
 
 
 def _outcome(line: bytes, caller: Caller, usual: str) -> OutcomeRecorded:
     outcome = decoded(line, Outcome)
     agent = _agent(outcome.agent or DEFAULT_AGENT, caller, usual)
-    # Content alone cannot tell a retry from a correction back to an earlier verdict.
-    identity = digest("outcome", agent, outcome.id, outcome.success, outcome.key or uuid.uuid4().hex)
-    return OutcomeRecorded(
-        id=identity, agent=agent, at=time.time(), trace=outcome.id, success=outcome.success
-    )
+    return msgspec.structs.replace(outcome, agent=agent).recorded(time.time())
 
 
 def _agent(named: str, caller: Caller, usual: str) -> str:

@@ -4,11 +4,33 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from trodden.authority import Authority
-from trodden.events import Event, StateChanged
+from trodden.errors import TroddenError
+from trodden.events import Event, State
+from trodden.wire import encode
 
 
 class BackendUnavailableError(Exception):
     """The same request may succeed later."""
+
+
+def check_size(event: Event, largest: int) -> None:
+    if (size := len(event.key.encode()) + len(encode(event))) > largest:
+        raise TroddenError(f"it takes {size:,} bytes, and kafka.max_event_bytes is {largest:,}")
+
+
+class Version(Protocol):
+    """The latest word on a version."""
+
+    @property
+    def agent(self) -> str: ...
+    @property
+    def family(self) -> str: ...
+    @property
+    def version(self) -> str: ...
+    @property
+    def state(self) -> State: ...
+    @property
+    def reason(self) -> str: ...
 
 
 class Grants(Protocol):
@@ -18,7 +40,10 @@ class Grants(Protocol):
     async def changed(self, agent: str, known: Authority) -> None:
         """Return once the agent's authority is another object than `known`."""
 
-    def latest(self, version: str) -> StateChanged | None: ...
+    def secret_fields(self, agent: str) -> tuple[str, ...]:
+        """What to redact besides the usual credentials. Any thread may ask."""
+
+    def latest(self, version: str) -> Version | None: ...
 
     def withhold(self, agent: str, family: str) -> None:
         """Serve the family no more: its quarantine is recorded, though the promoter has yet to act on it."""

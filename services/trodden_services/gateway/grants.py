@@ -38,6 +38,9 @@ class FollowedGrants:
         while self.authority(agent) is known:
             await self._news[agent].wait()
 
+    def secret_fields(self, agent: str) -> tuple[str, ...]:
+        return self._terms[agent].secret_fields
+
     def latest(self, version: str) -> StateChanged | None:
         return self._versions.get(version)
 

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from trodden.events import Event, OutcomeRecorded, TraceArrived, TraceRecorded
 from trodden.evidence import Case, Sighting
-from trodden.trace import Trace, Transcript
+from trodden.redaction.placeholders import is_redaction_of
+from trodden.trace import Trace, Transcript, Utterance
 from trodden.values import digest
 
 
@@ -156,13 +157,23 @@ def _same_episode(one: Trace, other: Trace) -> bool:
     return _begins(one.transcript, other.transcript) or _begins(other.transcript, one.transcript)
 
 
+def _opens(start: list[Utterance], whole: list[Utterance]) -> bool:
+    """A value may turn out to be a secret only later, and is then redacted in the longer recording alone."""
+    return len(start) <= len(whole) and all(
+        early == late or (early.turn == late.turn and is_redaction_of(late.text, early.text))
+        for early, late in zip(start, whole, strict=False)
+    )
+
+
 def _begins(start: Transcript, whole: Transcript) -> bool:
     return (
-        start.said == whole.said[: len(start.said)]
-        and start.replies == whole.replies[: len(start.replies)]
+        _opens(start.said, whole.said)
+        and _opens(start.replies, whole.replies)
         and len(start.calls) <= len(whole.calls)
         and all(
-            early.key == late.key and early.text in (None, late.text)
+            early.name == late.name
+            and (early.key == late.key or is_redaction_of(late.arguments, early.arguments))
+            and (early.text in (None, late.text) or is_redaction_of(late.result, early.result))
             for early, late in zip(start.calls, whole.calls, strict=False)
         )
     )

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from trodden.catalogue import Catalogue
 from trodden.policy import Policy
+from trodden.redaction.names import marked_fields
 
 State: TypeAlias = Literal["candidate", "shadow", "active", "suspended", "quarantined", "rejected", "retired"]
 LIVE: frozenset[State] = frozenset({"candidate", "shadow", "active", "suspended"})
@@ -42,6 +43,10 @@ class Terms(Struct, frozen=True):
     catalogue: Catalogue = Catalogue()
     policy: Policy = Policy()
     sandbox: bool = False
+
+    @property
+    def secret_fields(self) -> tuple[str, ...]:
+        return (*self.policy.redact, *marked_fields(self.catalogue.tools.values()))
 
 
 class Event(Struct, frozen=True, kw_only=True):

@@ -37,6 +37,7 @@ from trodden.procedures.model import (
 )
 from trodden.procedures.shapes import is_shape
 from trodden.procedures.slots import KINDS
+from trodden.redaction.placeholders import holds_placeholder
 from trodden.values import Json, type_name
 
 _Types = dict[str, str]
@@ -56,6 +57,8 @@ def check(procedure: Procedure, catalogue: Catalogue) -> list[str]:
         checker.type_of(output, scope)
     if not any(isinstance(step, Invoke) for step in flatten(procedure.steps)):
         checker.problems.append("it calls no tool")
+    if holds_placeholder(procedure):
+        checker.problems.append("it holds the placeholder of a redacted value")
     return list(dict.fromkeys(checker.problems))
 
 

@@ -8,6 +8,8 @@ from functools import lru_cache
 from trodden.procedures.model import Procedure
 from trodden.procedures.times import DATE, WEEKDAY
 from trodden.procedures.words import is_function_word
+from trodden.redaction.placeholders import blanked
+from trodden.redaction.prompts import secret_places, without_secrets
 from trodden.values import digest
 
 _BLANK = "\0"
@@ -90,7 +92,8 @@ def _blanked(sentence: str, varying: tuple[str, ...]) -> str:
 @lru_cache(maxsize=256)
 def edition_of(instructions: str, varying: tuple[str, ...]) -> str:
     """The same for instructions that differ only in the time, the user, and what stands at these places."""
-    return digest(" ".join(_blanked(sentence, varying) for sentence in _sentences(instructions)))[:12]
+    sentences = _sentences(without_secrets(instructions, varying))
+    return digest(" ".join(_blanked(sentence, varying) for sentence in sentences))[:12]
 
 
 def new_edition(procedure: Procedure, instructions: str) -> str:
@@ -102,14 +105,19 @@ def new_edition(procedure: Procedure, instructions: str) -> str:
 
 
 def varying_places(prompts: Iterable[str], least: int) -> tuple[str, ...]:
-    """The places at which at least `least` different values stood, each instead of the others."""
+    """The places at which at least `least` different values stood, each instead of the others,
+    and those at which a secret stood.
+    """
     values: dict[str, set[str]] = defaultdict(set)
     most_at_once: dict[str, int] = defaultdict(int)
+    secret: set[str] = set()
     for prompt in set(prompts):
-        for place, found in _values_by_place(set(_sentences(prompt))).items():
+        secret.update(secret_places(prompt))
+        for place, found in _values_by_place(set(_sentences(blanked(prompt)))).items():
             values[place] |= found
             most_at_once[place] = max(most_at_once[place], len(found))
-    return tuple(sorted(place for place in values if len(values[place]) >= least * most_at_once[place]))
+    varied = {place for place in values if len(values[place]) >= least * most_at_once[place]}
+    return tuple(sorted(varied | secret))
 
 
 def _values_by_place(sentences: Collection[str]) -> dict[str, set[str]]:

@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 
+from trodden.redaction.placeholders import holds_placeholder
+
 BEFORE = r"(?<![\w@])(?<![\w][.-])"
 AFTER = r"(?![\w@])(?![.-][\w])"
 """Around a value, these keep it from being a piece of a longer one."""
@@ -56,7 +58,7 @@ def shapes_of(values: Iterable[str], exact: bool) -> tuple[str, ...]:
     for value in values:
         if re.fullmatch(ADDRESS, value):
             shapes.add(ADDRESS)
-        elif value.isascii():
+        elif value.isascii() and not holds_placeholder(value):
             pieces = _TOKEN.split(value)
             alike[tuple(pieces[::2])].append(pieces[1::2])
     for marks, rows in alike.items():

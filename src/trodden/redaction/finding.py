@@ -5,16 +5,18 @@ from functools import lru_cache
 
 import msgspec
 
-from trodden.readers.decoding import DEEPEST
 from trodden.redaction.forms import may_hold_secret, secrets_in, secrets_under
 from trodden.redaction.names import Kind, kind_of, spelling
 from trodden.redaction.placeholders import MARK, PLACEHOLDER
 from trodden.values import Json
 
+_DEEPEST = 100
+"""Below this, JSON in a string is searched as plain text."""
+
 
 def nested(text: str, depth: int) -> Json:
     """The object, list or string that a text spells out, or else None."""
-    if depth < DEEPEST and text.lstrip()[:1] in ("{", "[", '"'):
+    if depth < _DEEPEST and text.lstrip()[:1] in ("{", "[", '"'):
         try:
             return msgspec.json.decode(text)
         except (ValueError, RecursionError):
@@ -84,7 +86,7 @@ class Findings:
             return
         if kind:
             self._add(secrets_under(kind, text))
-        self._add(secrets_in(text, names, self.fields.hints))
+        self._add(secrets_in(text, names))
 
     def _add(self, secrets: Iterable[str]) -> None:
         self.secrets.update(secret for secret in secrets if secret and not PLACEHOLDER.fullmatch(secret))

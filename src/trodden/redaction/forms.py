@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from trodden.redaction.names import Kind, kind_of
-from trodden.redaction.placeholders import MARK, PLACEHOLDER
+from trodden.redaction.placeholders import PLACEHOLDER
 
 SCHEME = re.compile(r"(?i:bearer|basic|token|bot|apikey) +(?=\S+$)")
 
@@ -34,26 +35,13 @@ _FORMS = {
         ("curl ",): r" (?:-u|--user) ['\"]?[^\s:]{1,200}:([^\s'\"]+)",
     }.items()
 }
-_NAME_HINTS = (
-    *(
-        "passw",
-        "passph",
-        "passc",
-        "pass_",
-        "pass-",
-        "_pass",
-        "pwd",
-        "secret",
-        "otp",
-        "cvv",
-        "cvc",
-        "token",
-        "jwt",
-    ),
-    *("key", "auth", "bearer", "cookie", "credential", "sessid", "jsessionid", "mfa", "recovery", "backup"),
-    *('pin"', "pin'", "pin\\", "pin:", "pin=", "pin "),
+_LETTERS = bytes(byte | 32 if bytes([byte]).isalpha() else 32 for byte in range(256))
+_CLUE = re.compile(
+    rb"pass(?:w|ph|c)|pwd|secret|token|jwt|cookie|credential|sess(?:ion)?id|bearer|authorization|redacted"
+    rb"|(?:pass|otp|cvv|cvc|keys?|auth|pin)(?:code|value|header)?$|(?:mfa|recovery|backup)(?:codes?)?$"
+    rb"|^(?:eyj|xox|a[ks]ia|aiza)|^(?:[sr]k|whsec|gh[posur]|hf|npm|github|glpat|ya|curl)$"
 )
-_HINTS = (MARK, *_NAME_HINTS, *(hint for hints in _FORMS for hint in hints))
+"""Every secret name, and nearly every form, has a run of letters like one of these."""
 _LABEL = re.compile(
     r"(?<![\w-])(?:--(?P<flag>[\w-]{2,60}) +|<(?P<tag>[\w-]{2,60})>"
     r"|(?P<name>(?i:(?:api|access|secret|private) )?[\w-]{2,60})"
@@ -78,9 +66,16 @@ _REMARK = re.compile(
 _SHORTEST_TOKEN = 6
 
 
-def may_hold_secret(text: str, hints: tuple[str, ...] = ()) -> bool:
-    lowered = text.lower()
-    return any(map(lowered.__contains__, _HINTS + hints))
+@lru_cache(maxsize=2**15)
+def _is_clue(word: bytes) -> bool:
+    return _CLUE.search(word) is not None
+
+
+def may_hold_secret(text: str, hints: tuple[str, ...]) -> bool:
+    """False for most text, at a small part of the cost of searching it."""
+    if "://" in text or "Basic " in text or (hints and any(map(text.lower().__contains__, hints))):
+        return True
+    return any(map(_is_clue, set(text.encode(errors="replace").translate(_LETTERS).split())))
 
 
 def secrets_under(kind: Kind, value: str) -> Iterator[str]:
@@ -100,14 +95,13 @@ def _is_prose(value: str) -> bool:
     return " " in value and value.replace(" ", "").rstrip(".").isalpha()
 
 
-def secrets_in(text: str, fields: frozenset[str], hints: tuple[str, ...]) -> Iterator[str]:
+def secrets_in(text: str, fields: frozenset[str]) -> Iterator[str]:
     lowered = text.lower()
     for marks, form in _FORMS.items():
         if any(map(lowered.__contains__, marks)):
             found = (match[match.lastindex or 0] for match in form.finditer(text))
             yield from (secret for secret in found if not _STAND_IN.fullmatch(secret))
-    if any(map(lowered.__contains__, _NAME_HINTS + hints)):
-        yield from _labelled(text, fields)
+    yield from _labelled(text, fields)
 
 
 def _labelled(text: str, fields: frozenset[str]) -> Iterator[str]:

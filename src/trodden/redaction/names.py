@@ -1,11 +1,11 @@
 """The names of fields that hold secrets."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Literal, TypeAlias
 
-from trodden.catalogue import Catalogue
+from trodden.catalogue import Tool
 from trodden.values import Json
 
 Kind: TypeAlias = Literal["", "password", "token", "header", "cookie", "named"]
@@ -52,9 +52,9 @@ def _usual_kind(name: str) -> Kind:
     return "" if kind == "token" and (_PAGING.search(words) or _COUNTING.search(words)) else kind
 
 
-def marked_fields(catalogue: Catalogue) -> tuple[str, ...]:
+def marked_fields(tools: Iterable[Tool]) -> tuple[str, ...]:
     """As `tool:field`, the arguments that their schemas mark as secret."""
-    marked = {f"{tool.name}:{name}" for tool in catalogue.tools.values() for name in _marked(tool.schema)}
+    marked = {f"{tool.name}:{name}" for tool in tools for name in _marked(tool.schema)}
     return tuple(sorted(marked))
 
 

@@ -28,6 +28,11 @@ def blanked(text: str) -> str:
     return PLACEHOLDER.sub(MARK + "0" * 12, text)
 
 
+def anonymous(value: Json) -> Json:
+    """For a digest that must not tell two traces apart by their placeholders alone."""
+    return blanked(canonical(value).decode()) if holds_placeholder(value) else value
+
+
 def stood_for(redacted: str, text: str) -> dict[str, str] | None:
     """What each placeholder stands for, if the two texts are otherwise the same."""
     first, *following = PLACEHOLDER.split(redacted)
@@ -40,3 +45,10 @@ def stood_for(redacted: str, text: str) -> dict[str, str] | None:
             return None
         found[name], start = text[start:end], end + len(piece)
     return found if start == len(text) else None
+
+
+def is_redaction_of(redacted: Json, value: Json) -> bool:
+    return (
+        holds_placeholder(redacted)
+        and stood_for(*(canonical(v).decode() for v in (redacted, value))) is not None
+    )

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from trodden.redaction.finding import Fields, Findings, fields_of
 from trodden.redaction.forms import may_hold_secret
-from trodden.redaction.placeholders import keyed, numbered
+from trodden.redaction.placeholders import blanked, keyed, numbered
 from trodden.redaction.replacing import Replacer
 from trodden.trace import Call, Trace, Utterance
 from trodden.values import Json, canonical, digest
@@ -26,8 +26,8 @@ def redact_value(value: Json, fields: Iterable[str] = (), key: bytes = _PROCESS_
 
 
 def redact_text(text: str) -> str:
-    """For text that is only shown or compared. All its secrets get the same placeholder."""
-    return str(_redacted(text, fields_of(()), lambda _: numbered("", 0)))
+    """For text that is only shown or compared. Every placeholder in it comes out the same."""
+    return blanked(_redacted(text, fields_of(()), partial(keyed, _PROCESS_KEY)))
 
 
 def _redacted(value: Json, fields: Fields, stand_in: Callable[[str], str]) -> Json:
@@ -42,14 +42,22 @@ def redact_trace(trace: Trace, fields: Iterable[str] = ()) -> Trace:
     found = _findings(trace, further)
     if not found.secrets and not found.placeholders:
         return trace
-    if _is_named_by_content(trace):
+    if found.secrets and _is_named_by_content(trace, found):
         # A digest of the content as it came would let a password be guessed.
-        unnamed = _numbered(replace(trace, id=""), found)
-        trace = replace(trace, id=digest(replace(unnamed, success=None)))
+        trace = replace(trace, id=_name(trace, found))
     return _numbered(trace, found)
 
 
-def _is_named_by_content(trace: Trace) -> bool:
+def _name(trace: Trace, found: Findings) -> str:
+    return digest(_numbered(replace(trace, id="", agent="", success=None), found))
+
+
+def _is_named_by_content(trace: Trace, found: Findings) -> bool:
+    """By a reader, or by an earlier redaction that knew of fewer fields."""
+    earlier = Findings(found.fields)
+    earlier.placeholders = found.placeholders
+    if found.placeholders and trace.id == _name(trace, earlier):
+        return True
     labels = ("task", "subject", "model", "timestamp", "scopes")
     known = {name: value for name in labels if (value := getattr(trace, name)) is not None} | {
         "success": None

@@ -3,10 +3,10 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from urllib.parse import quote, quote_plus, unquote
 
-from trodden.redaction.finding import Fields, nested
+from trodden.redaction.finding import Fields, fields_of, nested
 from trodden.redaction.names import kind_of
 from trodden.redaction.placeholders import PLACEHOLDER
 from trodden.values import Json
@@ -23,6 +23,12 @@ def _spellings(secret: str) -> Iterator[str]:
     encoded = secret.encode(errors="replace")
     yield from (json.dumps(secret)[1:-1], repr(secret)[1:-1], secret.replace("/", "\\/"))
     yield from (quote(encoded, safe=""), quote(encoded), quote_plus(encoded), unquote(secret))
+
+
+def swapped(value: Json, replacements: Mapping[str, str]) -> Json:
+    if not replacements:
+        return value
+    return Replacer(replacements, replacements.__getitem__, fields_of(())).value(value, frozenset())
 
 
 class Replacer:

@@ -13,6 +13,7 @@ from trodden.procedures.interpreter import Intent, Program, Progress, Status
 from trodden.procedures.journal import Journal
 from trodden.procedures.triggers import Firing, Requests
 from trodden.recall import unmet
+from trodden.redaction.placeholders import anonymous
 from trodden.rules import NO_RULES, Rulebook
 from trodden.trace import Call, CallKey, Trace, call_key
 from trodden.values import Json, digest
@@ -54,7 +55,8 @@ class Run:
         """The same for runs that saw the same things and then set out to write the same things."""
         first = next((i for i, call in enumerate(self.calls) if any(call is w for w in self.writes)), None)
         seen = [(call.name, call.arguments, call.result) for call in self.calls[:first]]
-        return digest(seen, sorted((name, text.decode()) for name, text in self.intended.elements()))
+        meant = sorted((name, text.decode()) for name, text in self.intended.elements())
+        return digest(anonymous(seen), anonymous(meant))
 
     @property
     def intended(self) -> Counter[CallKey]:

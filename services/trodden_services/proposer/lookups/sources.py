@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from trodden.procedures.expressions import EARLIER, IT, Const, Each, Expr, Ref, apply, get
+from trodden.procedures.expressions import EARLIER, IT, Const, Each, Expr, Record, Ref, apply, get
 from trodden.procedures.model import ARGUMENTS, RESULT
+from trodden.redaction.placeholders import PLACEHOLDER
 from trodden.trace import Call
 from trodden.values import Json, canonical
 from trodden_services.proposer.places import Place, is_scalar, places
@@ -25,6 +26,10 @@ class Source(NamedTuple):
     """Which item of the place's listing: each in turn, or else "first", "last" or "following"."""
     given: bytes = b""
     """As JSON: the constant, or the parameter that held the item before the following one."""
+    scheme: str = ""
+    """Such as "Bearer ", which goes before a token."""
+    header: str = ""
+    """The argument is an object, with the value under this one name."""
 
     @property
     def is_looped(self) -> bool:
@@ -32,6 +37,10 @@ class Source(NamedTuple):
 
     def expression(self) -> Expr:
         """A looped one knows its item as `it`."""
+        value = apply("text", Const(self.scheme), self._bare()) if self.scheme else self._bare()
+        return Record({self.header: value}) if self.header else value
+
+    def _bare(self) -> Expr:
         if not self.root:
             return Const(msgspec.json.decode(self.given))
         whole, (listing, path) = get(Ref(self.root[0]), self.root[1:]), self.place
@@ -69,6 +78,10 @@ class Sources:
     def within(self, trigger: Call, value: Json) -> Iterator[tuple[Source, int]]:
         """In the call that would start the read. Each comes with its item's position, or -1."""
         index = self._index(trigger)
+        if not index[value] and (carried := _carried(value)):
+            header, scheme, token = carried
+            for source, position in self.within(trigger, token):
+                yield source._replace(scheme=scheme, header=header), position
         for place, position in index[value]:
             yield Source((RESULT,), place), position
             if place.listing and not place.listing.keyed and position in (0, index.last[place.listing]):
@@ -87,6 +100,11 @@ class Sources:
             for place, _ in self._index(call)[value]
             if place.listing is None
         ]
+        if not found and (carried := _carried(value)):
+            header, scheme, token = carried
+            found = [
+                s._replace(scheme=scheme, header=header) for s in self.elsewhere(tool, name, token, before)
+            ]
         return found[:_MOST_EARLIER]
 
     def following(self, trigger: Call, name: str, value: Json, before: Sequence[Call]) -> Iterator[Source]:
@@ -107,6 +125,15 @@ class Sources:
         profile = self._profile
         few = len(profile.arguments(tool, name)) <= _MOST_SETTINGS or value in profile.vocabulary(tool, name)
         return few and profile.is_common_argument(tool, name, value)
+
+
+def _carried(value: Json) -> tuple[str, str, str] | None:
+    """The header, the scheme and the token, where an argument is a redacted token in one or both of those."""
+    header, text = next(iter(value.items())) if isinstance(value, dict) and len(value) == 1 else ("", value)
+    token = PLACEHOLDER.search(text) if isinstance(text, str) else None
+    if token and token.end() == len(text) and (header or token.start()):
+        return header, text[: token.start()], token[0]
+    return None
 
 
 def _latest(calls: Sequence[Call]) -> list[Call]:
