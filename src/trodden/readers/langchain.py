@@ -29,13 +29,19 @@ def _kind(name: Json) -> str:
     return name.removesuffix("Chunk").removesuffix("Message").lower() if isinstance(name, str) else ""
 
 
-def _take(conversation: Conversation, message: dict[str, Json]) -> None:
+def unwrapped(message: dict[str, Json]) -> tuple[Json, dict[str, Json]]:
+    """Its kind and its fields, however it was serialised."""
     kind = message.get("type")
     if "lc" in message:
         path, message = message.get("id"), object_in(message, "kwargs")
         kind = path[-1] if isinstance(path, list) and path else message.get("type")
     elif "data" in message and "content" not in message:
         message = object_in(message, "data")
+    return kind, message
+
+
+def _take(conversation: Conversation, message: dict[str, Json]) -> None:
+    kind, message = unwrapped(message)
     role = _ROLES.get(_kind(kind))
     if role == "assistant":
         _take_turn(conversation, message)

@@ -31,7 +31,7 @@ def register(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> int:
-    files = TraceFiles(given.paths, given.agent, given.outcomes)
+    files = TraceFiles(given.paths, given.agent, given.outcomes, given.conversation_id)
     formats: Counter[str] = Counter()
     catalogue = None if given.tools is None else read_catalogue(given.tools)
     policy = None if given.policy is None else read_policy(given.policy)

@@ -37,7 +37,7 @@ def run(given: Namespace) -> None:
     paths, store, agent = given.paths, given.store, given.agent
     if not paths and not given.outcomes:
         Store(store)
-    files = TraceFiles(paths, agent, given.outcomes)
+    files = TraceFiles(paths, agent, given.outcomes, given.conversation_id)
     catalogue = None if given.tools is None else read_catalogue(given.tools)
     chosen = None if given.policy is None else read_policy(given.policy)
     sandbox = None if given.sandbox is None else NamedSandbox(given.sandbox)

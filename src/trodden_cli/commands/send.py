@@ -41,7 +41,10 @@ def register(parser: ArgumentParser) -> None:
 def run(given: Namespace) -> int:
     if not given.paths and not given.outcomes:
         raise TroddenError("there is nothing to send; give trace files, --outcomes FILE, or both")
-    client, files = client_of(given), TraceFiles(given.paths, given.agent, given.outcomes)
+    client, files = (
+        client_of(given),
+        TraceFiles(given.paths, given.agent, given.outcomes, given.conversation_id),
+    )
     refused: Refused = defaultdict(list)
     outcomes = (Letter(each.id, msgspec.json.encode(each)) for each in files.outcomes())
     traces = _deliver("trace", _letters(files, refused), client.send_episodes, given, refused)

@@ -11,6 +11,8 @@ from msgspec.structs import replace
 from trodden.api import Outcome
 from trodden.errors import TroddenError
 from trodden.readers.files import read_traces
+from trodden.readers.otlp.batches import Batches
+from trodden.readers.otlp.episodes import ID_ATTRIBUTES
 from trodden.readers.outcomes import read_outcomes
 from trodden.readers.records import Problem
 from trodden.redaction import redact_trace
@@ -25,6 +27,12 @@ _MOST_PROBLEMS_SHOWN = 100
 def add_paths(parser: ArgumentParser, count: str, left_out: str = "") -> None:
     about = f"trace files in any known format, plain or gzipped, or folders of them{left_out}"
     parser.add_argument("paths", nargs=count, type=Path, metavar="PATH", help=about)
+    add_conversation_id(parser)
+
+
+def add_conversation_id(parser: ArgumentParser) -> None:
+    about = f"the OTLP attribute that names an episode; may be repeated; left out, {', '.join(ID_ATTRIBUTES)}"
+    parser.add_argument("--conversation-id", action="append", default=[], metavar="ATTRIBUTE", help=about)
 
 
 def add_outcomes(parser: ArgumentParser) -> None:
@@ -35,7 +43,9 @@ def add_outcomes(parser: ArgumentParser) -> None:
 class TraceFiles:
     """The traces in the files, with what else was found while reading them."""
 
-    def __init__(self, paths: list[Path], agent: str | None, outcomes: Sequence[Path] = ()) -> None:
+    def __init__(
+        self, paths: list[Path], agent: str | None, outcomes: Sequence[Path] = (), ids: Sequence[str] = ()
+    ) -> None:
         self.problems = 0
         self.format = ""
         """That of the trace last read."""
@@ -46,8 +56,13 @@ class TraceFiles:
         self._agents_of: defaultdict[str, set[str]] = defaultdict(set)
         self.declared = Declared()
         self._agent = agent or DEFAULT_AGENT
+        self._otlp = Batches(ids or ID_ATTRIBUTES)
         self._traces = read_traces(
-            paths, self.report, lambda of, tools: self.declared.see(self._own(of), tools), self._recognise
+            paths,
+            self.report,
+            lambda of, tools: self.declared.see(self._own(of), tools),
+            self._recognise,
+            self._otlp,
         )
 
     def traces(self) -> Iterator[Trace]:
@@ -59,6 +74,8 @@ class TraceFiles:
 
     def outcomes(self) -> Iterator[Outcome]:
         """Ask once the traces are read: one that names no agent is of the only agent to have its id."""
+        for trace, success in self._otlp.unmatched.items():
+            self._outcomes.setdefault(trace, [Outcome(trace, success)])
         for trace, outcomes in self._outcomes.items():
             agents = self._agents_of[trace]
             whose = next(iter(agents)) if len(agents) == 1 else self._agent

@@ -1,10 +1,12 @@
 """Which convention a span follows, and the names under which they all label it."""
 
+from contextlib import suppress
 from typing import Protocol
 
 from trodden.errors import TroddenError
+from trodden.readers import langchain
 from trodden.readers.otlp import genai, openinference, openllmetry
-from trodden.readers.otlp.spans import Span
+from trodden.readers.otlp.spans import Span, is_relevant
 from trodden.readers.otlp.steps import Lost, Step, ToolRun, data, is_cut, result_text
 from trodden.values import Json
 
@@ -12,6 +14,7 @@ SUBJECT = ("user.id", "enduser.id", "traceloop.association.properties.user_id")
 MODEL = ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name")
 
 _AGENT = ("gen_ai.agent.name", "agent.name", "traceloop.workflow.name")
+_KIND = (openinference.KIND, "gen_ai.operation.name", "traceloop.span.kind")
 
 
 class Convention(Protocol):
@@ -30,6 +33,12 @@ def convention_of(span: Span) -> Convention:
     if openllmetry.is_used(span):
         return openllmetry
     return genai
+
+
+def is_step(span: Span) -> bool:
+    """A span with too many attributes may have lost the very one that says what it is."""
+    unknown = span.dropped > 0 and is_relevant(span) and not span.first(_KIND)
+    return unknown or convention_of(span).is_step(span)
 
 
 def agent_of(span: Span) -> str | None:
@@ -52,13 +61,17 @@ def run_of(span: Span) -> ToolRun:
     name, arguments, answer = convention_of(span).tool_fields(span)
     call_id = span.first(["gen_ai.tool.call.id", "tool_call.id", "tool.id"])
     failed = span.failed or "error.type" in span.attributes
-    match data(answer):
-        # LangChain's tool message. Its span says OK even when the message says that the tool failed.
-        case {"type": "tool", "data": dict(message)} | {"lc": 1, "kwargs": dict(message)} if (
-            "tool_call_id" in message
-        ):
-            call_id, answer = str(message["tool_call_id"] or ""), message.get("content")
-            failed |= message.get("status") == "error"
+    # The span of a LangChain tool says OK even when its message says that the tool failed.
+    if "tool_call_id" in (message := _langchain_fields(data(answer))):
+        call_id, answer = str(message["tool_call_id"] or ""), message.get("content")
+        failed |= message.get("status") == "error"
     text = None if answer is None or is_cut(span, answer) else result_text(answer)
     arguments = None if is_cut(span, arguments) else data(arguments)
     return ToolRun(span, name or span.name, call_id or "", arguments, text, failed)
+
+
+def _langchain_fields(value: Json) -> dict[str, Json]:
+    with suppress(TroddenError):
+        if isinstance(value, dict) and langchain.is_message(value):
+            return langchain.unwrapped(value)[1]
+    return {}

@@ -7,13 +7,15 @@ from datetime import UTC, datetime
 from msgspec import Struct
 from msgspec.structs import replace
 
-from trodden.readers.otlp.conventions import MODEL, SUBJECT, convention_of, run_of, step_or_flaw
-from trodden.readers.otlp.evaluations import name_of, verdict_of
+from trodden.errors import TroddenError
+from trodden.readers.flaws import flaws_in
+from trodden.readers.otlp.conventions import MODEL, SUBJECT, convention_of, is_step, run_of, step_or_flaw
+from trodden.readers.otlp.evaluations import outcomes_of
 from trodden.readers.otlp.spans import EVALUATION, Span
 from trodden.readers.otlp.steps import Step, ToolRun
 from trodden.readers.otlp.threads import FORKED, Thread, threads_of
 from trodden.readers.otlp.transcripts import transcript_from
-from trodden.readers.otlp.tree import Place, Tree, place_of
+from trodden.readers.otlp.tree import Place, Tree
 from trodden.trace import DEFAULT_AGENT, Trace, Transcript
 from trodden.values import Json, digest
 
@@ -28,7 +30,6 @@ MOST_SPANS = 5000
 
 _TOO_LONG = f"over {MOST_SPANS} model and tool spans share this id: choose an id that names one conversation"
 _ONLY_TOOLS = "only tools were traced: instrument the model's client too, and export its spans"
-_RESPONSE = ["gen_ai.response.id"]
 
 
 class Episode(Struct):
@@ -62,22 +63,20 @@ def assemble(spans: Iterable[Span], id_attributes: Sequence[str]) -> tuple[list[
     tree = Tree(spans, id_attributes)
     conversations = defaultdict(list)
     for span in tree.spans:
-        if convention_of(span).is_tool(span) or (_is_step(span) and not _repeats_its_parent(span, tree)):
+        if convention_of(span).is_tool(span) or (is_step(span) and not _repeats_its_parent(span, tree)):
             conversations[tree.conversation(span)].append(span)
     found = [episode for name, own in conversations.items() for episode in _episodes_in(name, own, tree)]
-    judged = _judged([span for span in spans if span.name == EVALUATION], found, tree, id_attributes)
+    records = [span for span in spans if span.name == EVALUATION]
+    judged = outcomes_of(records, {episode.trace.id: episode.spans for episode in found}, tree)
     for episode in found:
         episode.trace = replace(episode.trace, success=judged.get(episode.trace.id))
     return found, judged
 
 
-def _is_step(span: Span) -> bool:
-    return convention_of(span).is_step(span)
-
-
 def _repeats_its_parent(span: Span, tree: Tree) -> bool:
     """A framework and the client below it may both record the one request."""
-    return any(_is_step(above) and tree.caller(above) == tree.caller(span) for above in tree.line(span)[1:])
+    others = (above for above in tree.line(span)[1:] if above is not span and is_step(above))
+    return any(tree.caller(above) == tree.caller(span) for above in others)
 
 
 def _episodes_in(name: str, spans: list[Span], tree: Tree) -> Iterator[Episode]:
@@ -88,7 +87,7 @@ def _episodes_in(name: str, spans: list[Span], tree: Tree) -> Iterator[Episode]:
     flaws: set[str] = set()
     runs: defaultdict[Place | None, list[ToolRun]] = defaultdict(list)
     for span in spans:
-        if not _is_step(span):
+        if not is_step(span):
             runs[tree.caller(span)].append(run_of(span))
         elif span.failed:
             continue
@@ -103,12 +102,16 @@ def _episodes_in(name: str, spans: list[Span], tree: Tree) -> Iterator[Episode]:
         yield Episode(_trace(name, spans[0], tree, Transcript(), flaws or [_ONLY_TOOLS]), spans)
     told: set[str] = set()
     for thread in sorted(threads, key=lambda thread: thread.caller is not None):
-        transcript = transcript_from(thread, runs[thread.caller], tree)
+        own = {*flaws, FORKED} if thread.forked else {*flaws}
+        try:
+            transcript = transcript_from(thread, runs[thread.caller], tree)
+        except TroddenError as error:
+            transcript, own = Transcript(), {*own, str(error)}
         first = thread.steps[0].span
         own_name = f"{name}/{first.span_id}" if told else name
         if (telling := digest(thread.agent, transcript)) not in told:
             told.add(telling)
-            trace = _trace(own_name, first, tree, transcript, [*flaws, FORKED] if thread.forked else flaws)
+            trace = _trace(own_name, first, tree, transcript, own or flaws_in(transcript))
             yield Episode(trace, [step.span for step in thread.steps], _offered(thread, tree))
 
 
@@ -128,35 +131,3 @@ def _trace(name: str, first: Span, tree: Tree, transcript: Transcript, flaws: It
         model=first.first(MODEL),
         flaws=tuple(sorted(flaws)),
     )
-
-
-def _judged(
-    records: list[Span], found: list[Episode], tree: Tree, id_attributes: Sequence[str]
-) -> dict[str, bool]:
-    """The latest result of each evaluation stands, and an episode must pass them all."""
-    if not records:
-        return {}
-    below: defaultdict[Place, list[Span]] = defaultdict(list)
-    owner: dict[Place, str] = {}
-    for episode in found:
-        for span in episode.spans:
-            owner[place_of(span)] = episode.trace.id
-            places = [*map(place_of, tree.line(span)), (span.trace_id, ""), ("", span.first(_RESPONSE) or "")]
-            for place in filter(any, places):
-                below[place].append(span)
-    latest: defaultdict[str, dict[str, bool]] = defaultdict(dict)
-    for record in sorted(records, key=lambda record: (record.start, not verdict_of(record))):
-        name = conversation_of(record, id_attributes)
-        if tree.at(place_of(record)):
-            meant = below[place_of(record)]
-        else:
-            meant = below["", record.first(_RESPONSE) or ""] or below[record.trace_id, ""]
-        meant = [span for span in meant if not tree.caller(span)] or meant
-        conversations = {tree.conversation(span) for span in meant}
-        if len(conversations) == 1 and name in (None, *conversations):
-            name = owner[place_of(meant[0])]
-        elif not name and not meant and not tree.at(place_of(record)):
-            name = record.trace_id
-        if name and (verdict := verdict_of(record)) is not None:
-            latest[name][name_of(record)] = verdict
-    return {name: all(verdicts.values()) for name, verdicts in latest.items()}

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from trodden.errors import TroddenError
-from trodden.readers.decoding import parse, sound, text_of
+from trodden.readers.decoding import parse_bounded, sound
 from trodden.values import Json
 
 LARGEST_BATCH = 256 * 2**20
@@ -101,11 +101,11 @@ def _message(message: Any, body: bytes, as_json: bool) -> Any:
         if not as_json:
             message.ParseFromString(body)
             return message
-        document = parse(text_of(body))
+        document = parse_bounded(body.decode("utf-8-sig"))
         if not isinstance(document, dict):
             raise TroddenError("not valid OTLP: a batch is an object with `resourceSpans` or `resourceLogs`")
         return json_format.ParseDict(_with_base64_ids(sound(document)), message, ignore_unknown_fields=True)
-    except (DecodeError, json_format.ParseError) as error:
+    except (DecodeError, json_format.ParseError, UnicodeError) as error:
         # The parser's own words may quote the trace, and errors are logged.
         place = "".join(re.findall(r"Failed to parse (\w+) field", str(error))[-1:])
         cause = f"`{place}` is malformed" if place else "it is cut off, damaged or nested too deeply"

@@ -1,7 +1,6 @@
 """What a span says of a model's turn or a tool's run, in no convention's words."""
 
 import re
-from ast import literal_eval
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Literal
@@ -10,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from trodden.errors import TroddenError
-from trodden.readers.decoding import parse, sound
+from trodden.readers.decoding import data_in, parse_bounded, sound
 from trodden.readers.otlp.spans import Span
 from trodden.values import Json, canonical, plain
 
@@ -21,7 +20,6 @@ CUT = (
 DROPPED = "attributes were dropped from a span: raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT, for example to 100000"
 
 _OPENS_AS_DATA = re.compile(r"""\s*[\[{]+\s*["']""")
-_LONGEST_REPR = 2**20
 
 
 class Lost(TroddenError):
@@ -99,13 +97,7 @@ def data(value: Json) -> Json:
     """The object or list that a text spells, in JSON or as Python prints it; anything else as it is."""
     if not isinstance(value, str) or not value.lstrip().startswith(("{", "[")):
         return value
-    try:
-        try:
-            return sound(parse(value))
-        except TroddenError:
-            return sound(literal_eval(value)) if len(value) <= _LONGEST_REPR else value
-    except (TroddenError, ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-        return value
+    return data_in(value)
 
 
 def structured(span: Span, key: str) -> Json:
@@ -115,7 +107,7 @@ def structured(span: Span, key: str) -> Json:
         return value
     if is_cut(span, value):
         raise Lost(CUT)
-    return sound(parse(value))
+    return sound(parse_bounded(value))
 
 
 def is_cut(span: Span, value: Json) -> bool:
@@ -130,7 +122,7 @@ def is_cut(span: Span, value: Json) -> bool:
 
 def _is_unclosed(text: str) -> bool:
     unbalanced = text.count("{") > text.count("}") or text.count("[") > text.count("]")
-    return unbalanced and data(text) is text
+    return unbalanced and isinstance(data(text), str)
 
 
 def numbered(attributes: dict[str, Json], prefix: str) -> list[dict[str, Json]]:

@@ -110,6 +110,7 @@ def _resumed(step: Step, given: list[Part], threads: list[Thread]) -> Thread | N
             for thread in idle
             if (last := thread.steps[-1]).span.trace_id != step.span.trace_id
             and all(part.kind != "call" for part in last.answer)
+            and given[0].mark != thread.entries[0].part.mark
             and last.tools == step.tools
             and (step.tools or instructions_of(last) == instructions_of(step))
         ]
@@ -117,8 +118,8 @@ def _resumed(step: Step, given: list[Part], threads: list[Thread]) -> Thread | N
 
 
 def _note_fork(thread: Thread, given: list[Part], others: list[Thread]) -> None:
-    """Both branches hold the same calls, and nothing says which of them an outcome is of."""
-    inherited = {(part.id, part.mark) for part in given if part.kind == "call"}
+    """Both branches hold the same turns, and nothing says which of them an outcome is of."""
+    inherited = {(part.id, part.mark) for part in given if part.by_model}
     for other in others:
         if any(entry.fresh and (entry.part.id, entry.part.mark) in inherited for entry in other.entries):
             thread.forked = True

@@ -3,18 +3,18 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 
-from trodden.readers.chat import transcript_of
-from trodden.readers.otlp.steps import Part, Step, ToolRun
+from trodden.readers.chat import take
+from trodden.readers.conversation import Conversation
+from trodden.readers.otlp.steps import Step, ToolRun
 from trodden.readers.otlp.threads import Entry, Thread, instructions_of
 from trodden.readers.otlp.tree import Place, Tree, place_of
 from trodden.trace import Call, Transcript, call_key
-from trodden.values import Json, canonical
+from trodden.values import canonical
 
 
 def transcript_from(thread: Thread, runs: Sequence[ToolRun], tree: Tree) -> Transcript:
     """`runs` are those of the thread's caller, in the order of their start."""
-    transcript = transcript_of(_messages(thread.entries))
-    transcript.instructions = instructions_of(thread.steps[0])
+    transcript = _told(thread)
     taken: set[Place] = set()
     entries = (entry for entry in thread.entries if entry.part.kind == "call")
     for call, entry in zip(transcript.calls, entries, strict=True):
@@ -29,29 +29,22 @@ def transcript_from(thread: Thread, runs: Sequence[ToolRun], tree: Tree) -> Tran
     return transcript
 
 
-def _messages(entries: Sequence[Entry]) -> list[Json]:
-    messages: list[Json] = []
-    turn = None
-    for entry in entries:
+def _told(thread: Thread) -> Transcript:
+    conversation, turn = Conversation(), None
+    conversation.instruct(instructions_of(thread.steps[0]))
+    for entry in thread.entries:
         part = entry.part
-        if not part.by_model:
-            messages.append(_message(part))
-            turn = None
-            continue
-        if turn != (turn := (entry.step, entry.fresh)):
-            messages.append({"role": "assistant", "content": [], "tool_calls": []})
+        if turn != (turn := (entry.step, entry.fresh) if part.by_model else None) and turn:
+            conversation.begin_turn()
         if part.kind == "reply":
-            messages[-1]["content"].append(part.content)
+            conversation.reply(part.content)
+        elif part.kind == "call":
+            conversation.call(part.id, part.name, part.content)
+        elif part.kind == "result":
+            conversation.answer(part.id, part.content, name=part.name)
         else:
-            function = {"name": part.name, "arguments": part.content}
-            messages[-1]["tool_calls"].append({"id": part.id, "function": function})
-    return messages
-
-
-def _message(part: Part) -> Json:
-    if part.kind == "result":
-        return {"role": "tool", "tool_call_id": part.id, "name": part.name, "content": part.content}
-    return {"role": "user", "content": [part.content, {"type": "omitted"}] if part.opaque else part.content}
+            conversation.hear([part.content, {"type": "omitted"}] if part.opaque else part.content)
+    return conversation.read([], take)
 
 
 def _meanwhile(runs: Sequence[ToolRun], steps: Sequence[Step], entry: Entry) -> Sequence[ToolRun]:

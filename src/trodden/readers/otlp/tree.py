@@ -23,7 +23,7 @@ def place_of(span: Span) -> Place:
 
 class Tree:
     def __init__(self, spans: Iterable[Span], id_attributes: Sequence[str]) -> None:
-        self._id_attributes = id_attributes
+        self.id_attributes = id_attributes
         self._at: dict[Place, Span] = {}
         details = []
         for span in spans:
@@ -73,7 +73,7 @@ class Tree:
         return next(filter(None, map(agent_of, self.line(span))), None)
 
     def conversation(self, span: Span) -> str:
-        if name := self.label(span, self._id_attributes):
+        if name := self.label(span, self.id_attributes):
             return name
         names = self._names.get(span.trace_id, ())
         return next(iter(names)) if len(names) == 1 else span.trace_id
