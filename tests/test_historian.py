@@ -8,11 +8,11 @@ import pytest
 from trodden.errors import TroddenError
 from trodden.events import CaseFiled, Configured, OutcomeRecorded, Terms, Topic, TraceArrived
 from trodden.evidence import Case
+from trodden.policy import DEFAULT
 from trodden.readers.chat import trace_of
 from trodden.trace import Call
 from trodden_services.historian.history import open_history
 from trodden_services.historian.joiner import join, recorded
-from trodden_services.sampling import RETENTION_SECONDS
 
 
 def arrival(*said, at=100.0, id="one", **fields):
@@ -128,9 +128,9 @@ def test_content_expires_and_the_same_trace_still_adds_nothing(admit, file):
     admit(arrival("my address"), arrival("later", id="two", at=5000.0))
     with open_history(file) as history:
         history.append([settings(1)])
-        history.expire(RETENTION_SECONDS + 1000.0)
+        history.expire(DEFAULT.retention_seconds + 1000.0)
         assert [event.key for event in history.read(list(Topic))] == ["two", "default"]
-    assert admit(arrival("my address", at=RETENTION_SECONDS + 2000.0), outcome(True)) == []
+    assert admit(arrival("my address", at=DEFAULT.retention_seconds + 2000.0), outcome(True)) == []
 
 
 def test_a_case_is_stored_once_however_many_events_carry_it(file):

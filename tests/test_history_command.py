@@ -12,7 +12,7 @@ from trodden.store import Store
 from trodden_cli.demo.world import Library
 from trodden_cli.learning import learn
 from trodden_cli.main import main
-from trodden_services.historian.history import connected
+from trodden_services.historian.database import connected
 from trodden_services.historian.readable import VIEWS
 from trodden_services.historian.sql import Query
 from trodden_services.historian.sql_process import MOST_ROWS

@@ -19,12 +19,12 @@ from library_traces import (
     write_traces,
 )
 from trodden import Memory, link
+from trodden.policy import DEFAULT
 from trodden.readers.chat import trace_of
 from trodden.store import Store
 from trodden_cli.demo.world import Library
 from trodden_cli.learning import learn
 from trodden_cli.main import main
-from trodden_services.sampling import RETENTION_SECONDS
 
 
 @pytest.fixture(autouse=True)
@@ -95,7 +95,9 @@ def test_the_same_traces_twice_add_nothing(trodden, traces, copy):
 
 def test_evidence_outlasts_the_traces_and_is_not_counted_again(learned, store):
     learn(store, map(trace_of, records()), sandbox=Library, now=1000.0)
-    (report,) = learn(store, map(trace_of, records()), sandbox=Library, now=2000.0 + RETENTION_SECONDS)
+    (report,) = learn(
+        store, map(trace_of, records()), sandbox=Library, now=2000.0 + DEFAULT.retention_seconds
+    )
     assert report.new == 0
     assert standings(store) == standings(learned)
 

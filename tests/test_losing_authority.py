@@ -24,12 +24,11 @@ from help_desk import (
 from test_verifier import CLOSING, ESCALATING, Services, closings, tick
 from trodden.events import Approved, Observed, QuarantineOrdered
 from trodden.evidence import BROKEN, Case
-from trodden.policy import LAB
+from trodden.policy import DEFAULT, LAB
 from trodden.trace import Call
 from trodden_services.historian.revalidations import DOUBT_SECONDS, RevalidationSchedule
 from trodden_services.promoter.decider import Promoter
 from trodden_services.promoter.trends import SURE, Trends
-from trodden_services.sampling import RETENTION_SECONDS
 
 DAY = 86_400
 PURGE = writer(("purge_ticket", {}))
@@ -132,7 +131,7 @@ def test_a_quarantined_procedure_does_not_return_under_a_new_id(twin):
     assert standing(services.promoter, other).state == "shadow"
 
 
-@pytest.mark.parametrize(("now", "state"), [(3.0, "rejected"), (RETENTION_SECONDS + 2, "shadow")])
+@pytest.mark.parametrize(("now", "state"), [(3.0, "rejected"), (DEFAULT.retention_seconds + 2, "shadow")])
 def test_a_successor_meets_what_felled_its_ancestor_or_else_needs_approval(now, state):
     services, successor = Services(), writer(verbs=("close", "finish"))
     services.publish(configured(LAB, sandbox=True), filed(episode(9, ESCALATING)), proposed(CLOSE))

@@ -23,11 +23,11 @@ from trodden.policy import DEFAULT, LAB
 from trodden.values import canonical
 from trodden_jobs.replay import Replayer
 from trodden_services.casebook import Casebook
+from trodden_services.decider import TermsByAgent
 from trodden_services.promoter.decider import Promoter
 from trodden_services.promoter.version import SETTLED_TRACES
 from trodden_services.proposer.intake import Intake
 from trodden_services.referrals import CHUNK_BYTES
-from trodden_services.sampling import RETENTION_SECONDS
 from trodden_services.shadow_evaluator.decider import ShadowEvaluator
 from trodden_services.verifier.decider import Verifier
 
@@ -115,7 +115,7 @@ def test_a_tick_replays_only_what_was_filed_since_the_last(services):
 
 
 def test_expired_cases_are_not_replayed(services):
-    services.publish(configured(), *closings(5), tick("late", RETENTION_SECONDS + 2), proposed(CLOSE))
+    services.publish(configured(), *closings(5), tick("late", DEFAULT.retention_seconds + 2), proposed(CLOSE))
     assert services.standing.tasks == 0
 
 
@@ -185,7 +185,7 @@ def test_replicas_pass_on_few_traces_and_the_casebook_is_the_same(seed):
         Case(replace(trace, id=str(n), task=str(random.randrange(9000)), success=random.random() < 0.9), 1.0)
         for n in range(24_000)
     ]
-    whole, filtered, replicas = Casebook(), Casebook(), [Intake(), Intake()]
+    whole, filtered, replicas = Casebook(), Casebook(), [Intake(TermsByAgent()), Intake(TermsByAgent())]
     for case in cases:
         whole.file(filed(case))
     random.shuffle(cases)

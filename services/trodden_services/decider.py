@@ -46,6 +46,9 @@ class TermsByAgent:
         if known is None or event.at >= known.at:
             self._latest[event.agent] = event
 
+    def shortest_retention(self) -> float:
+        return min(self[agent].policy.retention_seconds for agent in self._latest or [ANY_AGENT])
+
     def __getitem__(self, agent: str) -> Terms:
         latest = self._latest.get(agent) or self._latest.get(ANY_AGENT)
         return latest.terms if latest else Terms()

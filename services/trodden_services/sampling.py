@@ -2,15 +2,16 @@
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from itertools import groupby
 from typing import Generic, NamedTuple, TypeVar
 
 from trodden.evidence import Case, task_of
+from trodden.policy import Policy
 from trodden.trace import Trace
 from trodden.values import digest
 
 CAPACITY = 3000
-RETENTION_SECONDS = 30 * 24 * 3600
 
 T = TypeVar("T")
 
@@ -59,10 +60,17 @@ class Sample(Generic[T]):
             self._trim()
         return True
 
-    def expire(self, now: float) -> int:
+    def expire(self, now: float, policy: Policy) -> int:
         """Says how many entries it dropped."""
-        oldest, before = now - RETENTION_SECONDS, len(self._entries)
-        self._entries = {key: entry for key, entry in self._entries.items() if entry.arrived > oldest}
+        oldest = now - policy.retention_seconds
+        return self._keep(lambda entry: entry.arrived > oldest)
+
+    def drop(self, unwanted: Callable[[T], bool]) -> int:
+        return self._keep(lambda entry: not unwanted(entry.kept))
+
+    def _keep(self, wanted: Callable[[_Entry[T]], bool]) -> int:
+        before = len(self._entries)
+        self._entries = {key: entry for key, entry in self._entries.items() if wanted(entry)}
         if len(self._entries) < before:
             self._cut = None
         return before - len(self._entries)

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from trodden.authority import Authority
-from trodden.events import OutcomeRecorded, Terms
+from trodden.events import ANY_AGENT, OutcomeRecorded, Target, Terms
 from trodden.trace import DEFAULT_AGENT
 from trodden.values import digest
 
@@ -51,6 +51,16 @@ class Revalidation(Struct, frozen=True, forbid_unknown_fields=True):
     version: Name
     sweep: bool = False
     """It is one of many that were not named, so this does not answer an operator's quarantine."""
+    by: Name | None = None
+
+
+class Forgetting(Struct, frozen=True, forbid_unknown_fields=True):
+    kind: Target
+    name: Name
+    """The subject, or the trace's id. Like `values`, it is never kept."""
+    agent: Name = ANY_AGENT
+    values: tuple[Name, ...] = ()
+    """Text that no procedure may hold, even if other people's traces do."""
     by: Name | None = None
 
 

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from trodden.errors import TroddenError
-from trodden.events import State
+from trodden.events import Forgotten, State, Target
 from trodden.policy import Policy
 from trodden.standing import Standing
 from trodden.values import Json
@@ -37,6 +37,26 @@ class Answer(Struct, frozen=True):
     columns: list[str]
     rows: list[list[Json]]
     truncated: bool
+
+
+class Erasure(Struct, frozen=True):
+    """The receipt for a `forget`."""
+
+    id: str
+    at: float
+    by: str
+    agent: str
+    kind: Target
+    traces: int
+    procedures: tuple[str, ...]
+    waits: tuple[str, ...]
+    """In words, what is not erased yet."""
+
+    @classmethod
+    def of(cls, event: Forgotten, *waits: str) -> "Erasure":
+        return cls(
+            event.id, event.at, event.by, event.agent, event.kind, len(event.episodes), event.versions, waits
+        )
 
 
 class FleetStatus(Struct, frozen=True):

@@ -71,8 +71,8 @@ def dockets_of(
             if isinstance(event, CaseFiled):
                 casebooks[event.agent].file(event)
     by_agent: defaultdict[str, dict[str, Case]] = defaultdict(dict)
-    for casebook in casebooks.values():
-        casebook.expire(time.time())
+    for agent, casebook in casebooks.items():
+        casebook.expire(time.time(), settings[agent].terms.policy)
     kept = (case for casebook in casebooks.values() for case in casebook.cases())
     fields = {agent: configured.terms.secret_fields for agent, configured in settings.items()}
     for count, case in enumerate(kept if cases is None else cases, 1):

@@ -14,6 +14,7 @@ from trodden.policy import Policy
 from trodden.redaction import redact_trace
 from trodden.store import Store
 from trodden.trace import Trace
+from trodden_cli.forgetting import expire_debris
 from trodden_cli.locking import WAITING, locked
 from trodden_cli.options import Declared, Options, catalogue_from
 from trodden_cli.orders import drain_orders
@@ -64,6 +65,7 @@ def learn(
             # A request must be later than the orders that it answers, and the lock may have taken time.
             requests = [replace(request, at=started) for request in asked]
             pipeline.learn(_terms(pipeline, named, options, declared), opened.orders.read(orders), requests)
+            expire_debris(opened, history, started)
             authorities, entries = project(history, pipeline.promoter.standings())
         opened.write_snapshots(authorities, entries)
         opened.orders.remove(orders)

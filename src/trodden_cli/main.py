@@ -21,6 +21,7 @@ _COMMANDS = {
     "approve": ("order", "Approve a procedure that needs it. It still needs its evidence."),
     "quarantine": ("order", "Stop a procedure and the rest of its family, within a second."),
     "revalidate": ("revalidate", "Check procedures again, against today's tools, sandbox and policy."),
+    "forget": ("forget", "Erase a person's traces, or one trace, and the procedures that hold their values."),
     "history": ("history", "Show a procedure's timeline, or query the history with read-only SQL."),
     "status": ("status", "Say whether a fleet has caught up, and how far behind each service is."),
     "configure": ("configure", "Give a fleet the tools and the policy to judge an agent's procedures under."),

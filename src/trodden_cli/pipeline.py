@@ -68,7 +68,7 @@ class Pipeline:
 
         `asked` are an operator's requests for revalidation, which are made under the new terms.
         """
-        self._history.expire(self._now)
+        self._history.expire(self._now, terms)
         verifier, shadow = Verifier(), ShadowEvaluator()
         self._runner.start(self.proposer, verifier, self.promoter)
         for event in self._history.read(self._schedule.topics):

@@ -60,7 +60,7 @@ class StoreSource:
     @contextmanager
     def _history(self) -> Iterator["DuckDBPyConnection"]:
         from trodden_cli.orders import drain_orders
-        from trodden_services.historian.history import connected
+        from trodden_services.historian.database import connected
 
         with locked(self._store, self._before_waiting), connected(self._store.history_file) as connection:
             yield connection

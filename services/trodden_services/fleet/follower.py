@@ -46,6 +46,9 @@ class Reader:
         self, kafka: KafkaSettings, partitions: Collection[Partition], start: Mapping[Partition, int] = {}
     ) -> None:
         self._kafka, self._start = kafka, start
+        self._next = dict(start)
+        self.skips = 0
+        """How often it met a cut. What a sweep has cut off is then found beyond the ends that were known."""
         self._partitions = {TopicPartition(kafka.named(each.topic), each.number): each for each in partitions}
 
     async def __aenter__(self) -> Self:
@@ -77,6 +80,8 @@ class Reader:
     async def poll(self, seconds: float = 0.2) -> list[Record]:
         """Returns as soon as there is something, and with nothing after `seconds`, even if Kafka is away."""
         fetched = await self._consumer.getmany(timeout_ms=int(seconds * 1000))
+        for assigned, records in fetched.items():
+            self._move(self._partitions[assigned], records[0].offset, records[-1].offset + 1)
         return [
             Record(*self._partitions[assigned], each.offset, each.key or b"", each.value or b"")
             for assigned, records in fetched.items()
@@ -97,13 +102,22 @@ class Reader:
 
     async def positions(self) -> dict[Partition, int]:
         """The offset from which each partition is read next."""
-        return {each: await self._consumer.position(assigned) for assigned, each in self._partitions.items()}
+        positions = {each: await self._consumer.position(tp) for tp, each in self._partitions.items()}
+        for partition, position in positions.items():
+            self._move(partition, position, position)
+        return positions
+
+    def _move(self, partition: Partition, first: int, then: int) -> None:
+        self.skips += first != self._next.get(partition, 0)
+        self._next[partition] = then
 
     async def backlog(self) -> AsyncIterator[list[Record]]:
         """At least all that was published before the call."""
-        ends = await self.ends()
-        while not _reached(await self.positions(), ends):
-            yield await self.poll()
+        skips = None
+        while skips != self.skips:
+            skips, ends = self.skips, await self.ends()
+            while not _reached(await self.positions(), ends):
+                yield await self.poll()
 
 
 class Follower:
@@ -141,9 +155,12 @@ class Follower:
             await asyncio.sleep(_CONFIRM_SECONDS)
 
     async def _confirm(self) -> None:
-        asked, ends = time.monotonic(), await self._reader.ends()
-        async with self._moved:
-            await self._moved.wait_for(lambda: _reached(self._applied, ends))
+        asked, skips = time.monotonic(), None
+        while skips != self._reader.skips:
+            skips, ends = self._reader.skips, await self._reader.ends()
+            async with self._moved:
+                while not _reached(self._applied, ends):
+                    await self._moved.wait()
         self.current_at = max(self.current_at, asked)
 
 

@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TypeAlias
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
-from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.admin import AIOKafkaAdminClient, RecordsToDelete
 from aiokafka.coordinator.protocol import ConsumerProtocolMemberMetadata
 
 from trodden.events import Topic
@@ -70,6 +70,23 @@ class LagMeter:
         named = list(self._named.values())
         starts, ends = await self._consumer.beginning_offsets(named), await self._consumer.end_offsets(named)
         return {each: range(starts[name], ends[name]) for each, name in self._named.items()}
+
+    async def offsets_at(self, time: float, topics: Collection[str]) -> Positions:
+        """In each partition, where the records that were published from that time on begin."""
+        spans = {each: span for each, span in (await self.spans()).items() if each.topic in topics}
+        found = await self._consumer.offsets_for_times(
+            {self._named[each]: int(time * 1000) for each in spans}
+        )
+        return {
+            each: first.offset if (first := found[self._named[each]]) else span.stop
+            for each, span in spans.items()
+        }
+
+    async def cut(self, before: Positions) -> None:
+        """Delete the records before these offsets."""
+        spans = await self.spans()
+        if cuts := {self._named[p]: RecordsToDelete(at) for p, at in before.items() if at > spans[p].start}:
+            await self._admin.delete_records(cuts)
 
     async def dead_letters(self, spans: Mapping[Partition, range]) -> int:
         """Counting means reading them all, so it is done only when their topic has changed."""

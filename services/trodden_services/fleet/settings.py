@@ -12,7 +12,9 @@ from msgspec import Meta, Struct
 from msgspec.inspect import VarTupleType, type_info
 
 from trodden.errors import TroddenError
+from trodden.policy import DEFAULT
 from trodden.readers.documents import read_document
+from trodden.readers.otlp.episodes import ID_ATTRIBUTES
 from trodden_jobs.isolation import CASE_SECONDS
 
 SERVICES = ("proposer", "verifier", "shadow-evaluator", "promoter", "historian", "gateway")
@@ -46,6 +48,8 @@ class KafkaSettings(Section, frozen=True):
     max_event_bytes: Annotated[int, Meta(ge=4096)] = 8 * 1024 * 1024
     session_seconds: Annotated[float, Meta(ge=1)] = 15
     """How long a dead replica keeps its partitions."""
+    retention_days: Annotated[float, Meta(gt=0, le=3650)] = DEFAULT.retention_days
+    """Kafka's own limit on the topics that hold trace content, set when they are made."""
     tls: bool = False
     ca_file: Path | None = None
     certificate_file: Path | None = None
@@ -127,6 +131,14 @@ class GatewaySettings(Section, frozen=True):
     allow_lab: bool = False
     historian_url: Annotated[str, Meta(pattern=r"^https?://")] | None = None
     """Left out, it is on this machine, at the port under [historian]."""
+    learn_seconds: Annotated[float, Meta(ge=0.1, le=3600)] = 10
+    """On a store, the least pause between two rounds of learning."""
+    id_attributes: Annotated[tuple[str, ...], Meta(min_length=1)] = ID_ATTRIBUTES
+    """The span attributes that name a conversation. The first that a span has counts."""
+    quiet_seconds: Annotated[float, Meta(ge=0, le=3600)] = 60
+    """How long a conversation must have had no new span before it is assembled."""
+    redaction_key: Secret | None = None
+    """Gives a credential one placeholder in every span, across replicas and restarts."""
 
     def __post_init__(self) -> None:
         if self.key_file and not self.certificate_file:

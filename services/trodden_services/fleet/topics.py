@@ -9,7 +9,6 @@ from aiokafka.errors import TopicAlreadyExistsError, for_code
 from trodden.errors import TroddenError
 from trodden.events import CONTENT_TOPICS, Topic
 from trodden_services.fleet.settings import KafkaSettings
-from trodden_services.sampling import RETENTION_SECONDS
 
 DEAD_LETTERS = "dead-letters"
 BATCH_BYTES = 256 * 1024
@@ -61,9 +60,10 @@ async def expect_topics(kafka: KafkaSettings) -> None:
 
 
 def _config(kafka: KafkaSettings, topic: str) -> dict[str, str]:
-    # Kafka deletes only whole segments, and by default fills one for a week.
-    expiring = {"retention.ms": str(RETENTION_SECONDS * 1000), "segment.ms": str(_DAY_MS)}
+    expiring = {"retention.ms": str(round(kafka.retention_days * _DAY_MS))}
     return {
+        # Kafka takes only whole segments off its disk, and by default fills one for a week.
+        "segment.ms": str(_DAY_MS),
         "cleanup.policy": "delete",
         "max.message.bytes": str(record_limit(kafka)),
         "min.insync.replicas": str(min(2, kafka.replication)),

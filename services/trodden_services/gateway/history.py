@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from http import HTTPStatus
 
 from aiohttp import ClientError, ClientSession, ClientTimeout, DummyCookieJar, web
+from msgspec import to_builtins
 from yarl import URL
 
 from trodden.events import ANY_AGENT
@@ -34,9 +35,15 @@ class History:
         self._access.caller(request, "history").need_agent(ANY_AGENT)
         if ".." in request.path.split("/"):
             raise RefusalError(HTTPStatus.NOT_FOUND, "a path may not leave /v1/history/")
+        return await self.ask(request)
+
+    async def ask(self, request: web.Request, body: object = None) -> web.Response:
+        """Put the request, whose caller has been checked, to the historian."""
         target = self._historian.with_path(request.path).with_query(request.query)
         try:
-            async with self._session.get(target, headers=self._headers, allow_redirects=False) as answer:
+            async with self._session.request(
+                request.method, target, json=to_builtins(body), headers=self._headers, allow_redirects=False
+            ) as answer:
                 if answer.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
                     # Passed on as it is, it would blame the caller's own token.
                     raise RefusalError(

@@ -16,19 +16,24 @@ from trodden_services.fleet.settings import GatewaySettings, Settings
 from trodden_services.gateway.access import Access
 from trodden_services.gateway.arrivals import Arrivals
 from trodden_services.gateway.backend import Backend
+from trodden_services.gateway.erasures import Erasures
 from trodden_services.gateway.history import History
 from trodden_services.gateway.leases import Leases
 from trodden_services.gateway.metrics import count_requests
 from trodden_services.gateway.orders import Orders
+from trodden_services.gateway.otlp import Receiver
+from trodden_services.gateway.otlp_replies import failures_as_status
 from trodden_services.gateway.rates import RateLimit
 from trodden_services.gateway.replies import failures_as_json, reply
+from trodden_services.gateway.store_history import Chronicle, StoreHistory
 
 log = logging.getLogger(__name__)
 
 _DRAIN_SECONDS = 5
 
 
-def application(fleet: Settings, backend: Backend) -> web.Application:
+def application(fleet: Settings, backend: Backend, chronicle: Chronicle | None = None) -> web.Application:
+    """Without a `chronicle`, the fleet's historian answers for the history."""
     settings = fleet.gateway
     if settings.tokens_file is None and not is_loopback(settings.host):
         raise TroddenError(
@@ -52,24 +57,31 @@ def application(fleet: Settings, backend: Backend) -> web.Application:
         access.screen(request)
         return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
-    app = web.Application(client_max_size=LARGEST_BODY, middlewares=[count_requests, failures_as_json])
+    app = web.Application(
+        client_max_size=LARGEST_BODY, middlewares=[count_requests, failures_as_status, failures_as_json]
+    )
     leases = Leases(backend, access, settings.lease_seconds, settings.allow_lab)
-    history = History(access, fleet)
+    history = StoreHistory(access, chronicle) if chronicle else History(access, fleet)
     for part in Arrivals(backend, access), Orders(backend, access), leases, history:
         app.add_routes(part.routes())
+    app.add_routes(Receiver(backend, access, settings).routes())
     app.add_routes(
         [web.get("/v1/identity", identity), web.get("/healthz", health), web.get("/metrics", metrics)]
     )
-    app.cleanup_ctx.append(history.connected)
+    if isinstance(history, History):
+        app.cleanup_ctx.append(history.connected)
+        app.add_routes(Erasures(access, history).routes())
     app.on_shutdown.append(leases.release)
     return app
 
 
 @asynccontextmanager
-async def listening(fleet: Settings, backend: Backend) -> AsyncIterator[int]:
+async def listening(
+    fleet: Settings, backend: Backend, chronicle: Chronicle | None = None
+) -> AsyncIterator[int]:
     """Yields the port. On leaving, it first answers the requests that it has."""
     settings = fleet.gateway
-    app, tls = application(fleet, backend), _tls(settings)
+    app, tls = application(fleet, backend, chronicle), _tls(settings)
     runner = web.AppRunner(app, access_log=None, auto_decompress=False, shutdown_timeout=_DRAIN_SECONDS)
     await runner.setup()
     try:

@@ -4,8 +4,9 @@ A join is committed before it is published, with a mark that stays until Kafka h
 undoes the join along with its offsets, or leads to the very same events being published again.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import threading
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +19,8 @@ from trodden.evidence import Sighting
 from trodden.private_files import FILE_MODE, FOLDER_MODE
 from trodden.values import digest
 from trodden_services.fleet.records import Partition
-from trodden_services.historian.history import History, connected
+from trodden_services.historian.database import connected, has_residue, rewrite
+from trodden_services.historian.history import History
 from trodden_services.historian.joiner import join
 
 Offsets = Mapping[Partition, int]
@@ -45,18 +47,27 @@ def open_archive(file: Path) -> Iterator["Archive"]:
         held = FileLock(f"{file}.lock", mode=FILE_MODE).acquire(blocking=False)
     except Timeout:
         raise TroddenError(f"another historian is writing {file}; a fleet has exactly one") from None
-    with held, connected(file) as connection:
-        yield Archive(connection)
+    with held, closing(Archive(file)) as archive:
+        yield archive
 
 
 class Archive:
     """For one thread at a time. After an error it must be opened again."""
 
-    def __init__(self, connection: DuckDBPyConnection) -> None:
-        self.connection = connection
-        self.history = History(connection)
-        rows = connection.execute("SELECT topic, partition, next FROM offsets").fetchall()
+    def __init__(self, file: Path) -> None:
+        self._file, self._opened, self._in_use = file, ExitStack(), threading.Lock()
+        self._open()
+        rows = self.connection.execute("SELECT topic, partition, next FROM offsets").fetchall()
         self.offsets: Offsets = {Partition(topic, partition): offset for topic, partition, offset in rows}
+
+    def close(self) -> None:
+        self._opened.close()
+
+    @contextmanager
+    def reading(self) -> Iterator[DuckDBPyConnection]:
+        """A connection of its own for another thread. The file is not replaced meanwhile."""
+        with self._in_use, self._reader.cursor() as connection:
+            yield connection
 
     def write(self, events: Sequence[Event], offsets: Offsets, now: float) -> Written:
         """One transaction. Whatever the last one left to publish must have been `published`."""
@@ -76,6 +87,8 @@ class Archive:
         appender.flush()
         self.connection.commit()
         self.offsets = reached
+        if any(event.topic is Topic.ERASURES for event in fresh):
+            self._tidy()
         return Written(fresh, outbox)
 
     def unpublished(self, now: float) -> Outbox:
@@ -91,6 +104,27 @@ class Archive:
         self.connection.begin()
         self.history.expire(now)
         self.connection.commit()
+        self._tidy()
+
+    def unswept(self) -> set[str]:
+        """The erasures that Kafka may still hold something of."""
+        swept = {name for (name,) in self.connection.execute("FROM swept").fetchall()}
+        return self.history.tombstones.receipts.keys() - swept
+
+    def swept(self, erasures: Collection[str]) -> None:
+        self.connection.execute("INSERT INTO swept SELECT unnest(?::VARCHAR[])", [list(erasures)])
+
+    def _open(self) -> None:
+        self.connection = self._opened.enter_context(connected(self._file))
+        self._reader = self._opened.enter_context(self.connection.cursor())
+        self.history = History(self.connection)
+
+    def _tidy(self) -> None:
+        if has_residue(self.connection):
+            with self._in_use:
+                self.close()
+                rewrite(self._file)
+                self._open()
 
     def _remember(self, sightings: Sequence[Sighting]) -> None:
         if sightings:

@@ -22,6 +22,7 @@ from trodden_services.fleet.publisher import Publisher
 from trodden_services.fleet.records import DeadLetter, Partition, Record
 from trodden_services.fleet.settings import KafkaSettings
 from trodden_services.historian.archive import Archive, Outbox
+from trodden_services.historian.eraser import Eraser
 from trodden_services.historian.register import Register
 from trodden_services.historian.revalidations import RevalidationSchedule
 from trodden_services.historian.ticks import TickSchedule
@@ -51,21 +52,21 @@ class Historian:
         self,
         kafka: KafkaSettings,
         archive: Archive,
-        assessor: Assessor,
+        assessor: Callable[[], Assessor],
         thread: Executor,
         publisher: Publisher,
         meter: LagMeter,
         health: Health,
     ) -> None:
         """Only `thread`, which is a single one, touches the archive and the projections."""
-        self._kafka, self._archive, self._assessor, self._thread = kafka, archive, assessor, thread
+        self._kafka, self._archive, self._new_assessor, self._thread = kafka, archive, assessor, thread
         self._publisher, self._meter, self._health = publisher, meter, health
-        self._register, self._revalidations = Register(), RevalidationSchedule()
         self._revalidate_at = 0.0
         self._schedule = TickSchedule(archive.history.agents(), time.monotonic())
         self._last_ticks: dict[str, tuple[Partition, int]] = {}
         self._done = {each: archive.offsets.get(each, 0) for each in partitions_of(kafka, list(Topic))}
         """Moves only once Kafka has all that the events led to."""
+        self.eraser = Eraser(kafka, archive, self._on_thread, publisher, meter, self._done)
         self.restored = False
         """Whether it has read all that the other services had said when it started."""
 
@@ -81,6 +82,7 @@ class Historian:
         async with self._reader(list(Topic)) as reader, asyncio.TaskGroup() as tasks:
             tasks.create_task(self._keep_expiring())
             tasks.create_task(self._keep_measuring())
+            tasks.create_task(self.eraser.keep_sweeping())
             while True:
                 records, began = await reader.poll(), time.monotonic()
                 await self._take(records)
@@ -121,6 +123,8 @@ class Historian:
         return await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
 
     def _recall(self) -> None:
+        self._register, self._revalidations = Register(), RevalidationSchedule()
+        self._assessor = self._new_assessor()
         for event in self._archive.history.read(
             {*Register.topics, *RevalidationSchedule.topics, Topic.EVIDENCE}
         ):
@@ -158,8 +162,11 @@ class Historian:
 
     def _write(self, events: list[Event], reached: dict[Partition, int]) -> Outbox:
         fresh, outbox = self._archive.write(events, reached, time.time())
-        for event in fresh:
-            self._project(event)
+        if any(event.topic is Topic.ERASURES for event in fresh):
+            self._recall()
+        else:
+            for event in fresh:
+                self._project(event)
         return outbox
 
     async def _publish(self, outbox: Outbox) -> None:

@@ -1,44 +1,35 @@
 """The append-only history, in DuckDB."""
 
-import zlib
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 import duckdb
 from msgspec.structs import astuple, replace
 
 from trodden import wire
-from trodden.errors import TroddenError
 from trodden.events import (
     CONTENT_TOPICS,
-    CaseFiled,
+    Configured,
     Event,
-    FamilyEvent,
-    Proposed,
-    ReplayRequested,
-    StateChanged,
+    Forgotten,
+    Probed,
+    Terms,
     Topic,
-    TraceRecorded,
 )
 from trodden.evidence import Case, Sighting
-from trodden.private_files import DRAFT_PREFIX, FILE_MODE
-from trodden.trace import Trace, Transcript
-from trodden.values import digest
-from trodden_services.historian.joiner import episode_of, recorded
-from trodden_services.historian.readable import readable_rows
-from trodden_services.historian.tables import TABLES
-from trodden_services.sampling import RETENTION_SECONDS
+from trodden.trace import Trace
+from trodden_services.decider import TermsByAgent
+from trodden_services.historian.database import connected, has_residue, rewrite
+from trodden_services.historian.rows import Row, case_row, content_row, inflated, permanent_rows
+from trodden_services.tombstones import Tombstones
 
 _PAGE = 1024
-# Beyond its memory limit DuckDB spills to a folder beside the file, so a long run stays flat.
-_SETTINGS: dict[str, Any] = {"autoinstall_known_extensions": False, "threads": 1, "memory_limit": "256MB"}
-_NO_CASE = Case(Trace("", Transcript()))
+RESIDUE_SECONDS = 86_400
+"""How long the bytes of expired rows may stay in the file, so that it is not rewritten at every turn."""
 _LISTED = "(SELECT unnest(?::VARCHAR[]))"
-
-Row = tuple[Any, ...]
 
 
 @contextmanager
@@ -48,30 +39,9 @@ def open_history(file: Path | None) -> Iterator["History"]:
         connection.begin()
         yield History(connection)
         connection.commit()
-
-
-@contextmanager
-def connected(file: Path | None) -> Iterator[duckdb.DuckDBPyConnection]:
-    """What has not been committed when the block ends is dropped."""
-    try:
-        if file and not file.exists():
-            _create(file)
-        with duckdb.connect(str(file or ":memory:"), config=_SETTINGS) as connection:
-            connection.begin()
-            connection.execute(TABLES)
-            connection.commit()
-            yield connection
-    except (duckdb.IOException, duckdb.SerializationException, duckdb.OutOfMemoryException) as error:
-        raise TroddenError(f"{file} cannot be used: {str(error).splitlines()[0]}") from error
-
-
-def _create(file: Path) -> None:
-    """Under another name, because DuckDB cannot open a file whose creation was cut short."""
-    draft = file.with_name(DRAFT_PREFIX + file.name)
-    draft.unlink(missing_ok=True)
-    duckdb.connect(str(draft), config=_SETTINGS).close()
-    draft.chmod(FILE_MODE)
-    draft.replace(file)
+        untidy = has_residue(connection)
+    if file and untidy:
+        rewrite(file)
 
 
 class History:
@@ -82,11 +52,14 @@ class History:
         )
         self.position: int = self._rows(f"SELECT coalesce(max(position), 0) FROM ({positions})")[0][0]
         """Of the latest thing recorded."""
+        self.tombstones = Tombstones(self.read([Topic.ERASURES]))
 
     def append(self, events: Sequence[Event]) -> list[Event]:
-        """Record the events whose ids have not been seen, and return those."""
+        """Record the events whose ids have not been seen, less what is forgotten, and return those."""
+        if orders := [e for e in events if isinstance(e, Forgotten) and e.id not in self.tombstones.receipts]:
+            self._erase(orders)
         fresh: dict[str, Event] = {}
-        for event in events:
+        for event in self.tombstones.sift(events):
             fresh.setdefault(event.id, event)
         for table, expires in (("events", False), ("content", True)):
             ids = [event.id for event in fresh.values() if (event.topic in CONTENT_TOPICS) == expires]
@@ -97,20 +70,22 @@ class History:
         for event in fresh.values():
             self.position += 1
             if event.topic in CONTENT_TOPICS:
-                rows["content"].append((self.position, *_content_row(event, cases)))
+                rows["content"].append((self.position, *content_row(event, cases)))
             else:
-                rows["events"].append((self.position, *_permanent_row(event)))
-                for table, row in readable_rows(event):
-                    rows[table].append((self.position, event.at, event.agent, *row))
+                for table, row in permanent_rows(self.position, event):
+                    rows[table].append(row)
         for body in self._present("cases", "body", cases):
             del cases[body]
-        rows["cases"] = [_case_row(body, case) for body, case in cases.items()]
+        rows["cases"] = [case_row(body, case) for body, case in cases.items()]
         for table, added in rows.items():
             self._insert(table, added)
         return list(fresh.values())
 
     def read(self, topics: Collection[Topic], after: int = 0) -> Iterator[Event]:
         """In the order recorded, up to the present. It holds one page at a time, so others may append."""
+        return (event for _, event in self._placed(topics, after))
+
+    def _placed(self, topics: Collection[Topic], after: int = 0) -> Iterator[tuple[int, Event]]:
         names, end = [topic.value for topic in topics], self.position
         wanted = f"WHERE position > ? AND position <= ? AND topic IN {_LISTED} AND avro IS NOT NULL"
         first = f"SELECT min(position) FROM (SELECT position, topic, avro FROM {{}}) {wanted}"
@@ -126,18 +101,75 @@ class History:
             bodies = [body for _, body, _ in rows if body]
             stored = self._rows(f"SELECT body, avro FROM cases WHERE body IN {_LISTED}", bodies)
             cases = {row[0]: row[1] for row in stored}
-            for _, body, avro in rows:
+            for position, body, avro in rows:
                 event = wire.decode(avro)
-                yield replace(event, case=_inflated(cases[body])) if body else event
+                yield position, replace(event, case=inflated(cases[body])) if body else event
 
     def count(self, topic: Topic, after: int = 0) -> int:
         table = "content" if topic in CONTENT_TOPICS else "events"
         query = f"SELECT count(*) FROM {table} WHERE topic = ? AND position > ?"
         return int(self._rows(query, topic.value, after)[0][0])
 
-    def expire(self, now: float) -> None:
-        for table in ("content", "cases"):
-            self._rows(f"DELETE FROM {table} WHERE arrived <= ?", now - RETENTION_SECONDS)
+    def terms(self) -> TermsByAgent:
+        terms = TermsByAgent()
+        for event in self.read([Topic.SETTINGS]):
+            terms.evolve(cast(Configured, event))
+        return terms
+
+    def expire(self, now: float, coming: Mapping[str, Terms] = {}, grace: float = RESIDUE_SECONDS) -> int:
+        """Says how many traces went. Terms that are `coming` count in place of those recorded."""
+        terms, count = self.terms(), "SELECT count(DISTINCT episode) FROM cases"
+        for agent, oldest in self._rows("SELECT agent, min(arrived) FROM content GROUP BY agent"):
+            period = coming.get(agent, terms[agent]).policy.retention_seconds
+            if oldest <= now - period:
+                self._rows("DELETE FROM content WHERE agent = ? AND arrived <= ?", agent, now - period)
+                self._rows("INSERT INTO residue VALUES (?, false)", oldest + period)
+        self._rows("UPDATE residue SET due = true WHERE since <= ?", now - grace)
+        before: int = self._rows(count)[0][0]
+        self._drop_unused_cases()
+        return before - int(self._rows(count)[0][0])
+
+    def traces(self) -> Iterator[Trace]:
+        """Every revision of every trace that is kept."""
+        return (case.trace for _, case in self._cases())
+
+    def _cases(self) -> Iterator[tuple[str, Case]]:
+        bodies = [body for (body,) in self._rows("SELECT body FROM cases")]
+        for start in range(0, len(bodies), _PAGE):
+            page = self._rows(
+                f"SELECT body, avro FROM cases WHERE body IN {_LISTED}", bodies[start : start + _PAGE]
+            )
+            yield from ((body, inflated(avro)) for body, avro in page)
+
+    def _erase(self, orders: Sequence[Forgotten]) -> None:
+        for order in orders:
+            self.tombstones.evolve(order)
+        bodies = [body for body, case in self._cases() if self.tombstones.covers(case.trace)]
+        self._rows(f"DELETE FROM content WHERE body IN {_LISTED}", bodies)
+        self._drop_unused_cases()
+        # A draft is no version yet, so the order does not name it, and the proposer can make it again.
+        for position, avro in self._rows(
+            "SELECT position, avro FROM content WHERE body IS NULL AND avro NOT NULL"
+        ):
+            if isinstance(event := wire.decode(avro), Probed) and self.tombstones.bars(event.procedure):
+                self._rows("DELETE FROM content WHERE position = ?", position)
+        if any(order.versions for order in orders):
+            self._erase_procedures()
+        self._rows("INSERT INTO residue VALUES (0, true)")
+
+    def _erase_procedures(self) -> None:
+        rows: defaultdict[str, list[Row]] = defaultdict(list)
+        for position, event in self._placed([Topic.PROPOSALS, Topic.EVIDENCE, Topic.LIFECYCLE]):
+            if (left := self.tombstones.left_of(event)) and left is not event:
+                for table, row in permanent_rows(position, left):
+                    rows[table].append(row)
+        for table, changed in rows.items():
+            positions = [row[0] for row in changed]
+            self._rows(f"DELETE FROM {table} WHERE position IN (SELECT unnest(?::BIGINT[]))", positions)
+            self._insert(table, changed)
+
+    def _drop_unused_cases(self) -> None:
+        self._rows("DELETE FROM cases WHERE body NOT IN (SELECT body FROM content WHERE body NOT NULL)")
 
     def sightings(self, names: Collection[str]) -> list[Sighting]:
         query = f"SELECT * EXCLUDE position FROM sightings WHERE name IN {_LISTED} ORDER BY position"
@@ -159,7 +191,7 @@ class History:
 
     def latest_case(self, episode: str) -> Case | None:
         rows = self._rows("SELECT avro FROM cases WHERE episode = ? ORDER BY revision DESC LIMIT 1", episode)
-        return _inflated(rows[0][0]) if rows else None
+        return inflated(rows[0][0]) if rows else None
 
     def _rows(self, query: str, *parameters: object) -> list[Row]:
         return self._connection.execute(query, parameters).fetchall()
@@ -174,43 +206,3 @@ class History:
             appender = self._connection.appender(table)
             appender.append_rows(rows)
             appender.flush()
-
-
-def _permanent_row(event: Event) -> Row:
-    family = version = None
-    if isinstance(event, FamilyEvent):
-        family, version = event.family, event.version
-    elif isinstance(event, Proposed):
-        family, version = event.procedure.family, event.procedure.id
-    state = event.state if isinstance(event, StateChanged) else None
-    kind = type(event).__name__
-    return (
-        event.id,
-        event.topic.value,
-        kind,
-        event.agent,
-        event.at,
-        family,
-        version,
-        state,
-        wire.encode(event),
-    )
-
-
-def _content_row(event: Event, cases: dict[str, Case]) -> Row:
-    """Moves the event's case, if it has one, to `cases`."""
-    head = (event.id, event.topic.value, event.agent)
-    if isinstance(event, TraceRecorded | CaseFiled):
-        body = digest(event.case)
-        cases[body] = event.case
-        return *head, event.case.arrived, body, wire.encode(replace(event, case=_NO_CASE))
-    return *head, event.at, None, None if isinstance(event, ReplayRequested) else wire.encode(event)
-
-
-def _case_row(body: str, case: Case) -> Row:
-    deflated = zlib.compress(wire.encode(recorded(case, case.arrived)), level=1)
-    return body, episode_of(case.trace), case.revision, case.arrived, deflated
-
-
-def _inflated(avro: bytes) -> Case:
-    return cast(TraceRecorded, wire.decode(zlib.decompress(avro))).case

@@ -11,9 +11,12 @@ from trodden.evidence import Case, Sighting
 from trodden.redaction.placeholders import is_redaction_of
 from trodden.trace import Trace, Transcript, Utterance
 from trodden.values import digest
+from trodden_services.tombstones import Tombstones
 
 
 class Ledger(Protocol):
+    tombstones: Tombstones
+
     def sightings(self, names: Collection[str]) -> list[Sighting]:
         """In order of arrival."""
 
@@ -21,6 +24,13 @@ class Ledger(Protocol):
 
     def latest_case(self, episode: str) -> Case | None:
         """None once it has expired."""
+
+
+class Reassembled(TraceArrived, frozen=True, kw_only=True):
+    """An episode made again from more of its spans, which may belong anywhere in it. It is never sent."""
+
+    judged: bool = False
+    """All of it had begun when its last outcome came."""
 
 
 def episode_of(trace: Trace) -> str:
@@ -34,6 +44,7 @@ def recorded(case: Case, at: float) -> TraceRecorded:
 
 def join(ledger: Ledger, arrivals: Sequence[Event]) -> list[TraceRecorded]:
     """The new traces and revisions. The caller records them before it joins any more."""
+    arrivals = ledger.tombstones.sift(arrivals)
     named = [(_name(event), event) for event in arrivals if isinstance(event, TraceArrived | OutcomeRecorded)]
     batch = _Batch(ledger, ledger.sightings({name for name, _ in named}))
     published = []
@@ -88,7 +99,11 @@ class _Batch:
         episode = self._episodes(name)[-1]
         known = self._case(episode)
         case: Case | None
-        if known and _same_episode(known.trace, trace):
+        if known and isinstance(event, Reassembled) and (known.trace.flaws or not trace.flaws):
+            before = known.trace
+            stands = event.judged or before.success is False or before.transcript == trace.transcript
+            case = _revised(known, replace(trace, id=before.id, success=before.success if stands else None))
+        elif known and _same_episode(known.trace, trace):
             case = _continued(known, trace, self._reported(name, episode))
         else:
             if episode:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import groupby
 
 from trodden.events import Configured, Event, StateChanged, Topic
 from trodden.standing import Standing
@@ -15,22 +16,28 @@ class Register:
     def __init__(self) -> None:
         self._terms = TermsByAgent()
         self._latest: dict[str, StateChanged] = {}
-        self._changes: defaultdict[str, list[Change]] = defaultdict(list)
+        self._changes: defaultdict[str, dict[tuple[int, str], Change]] = defaultdict(dict)
 
     def evolve(self, event: Event) -> None:
         if isinstance(event, Configured):
             self._terms.evolve(event)
         elif isinstance(event, StateChanged):
             last = self._latest.get(event.version)
+            self._changes[event.version][event.sequence, event.id] = Change(
+                event.at, event.state, event.reason
+            )
             # The promoter's own rule for which of two changes stands.
             if last and (event.sequence, event.id) <= (last.sequence, last.id):
                 return
-            if last is None or last.state != event.state:
-                self._changes[event.version].append(Change(event.at, event.state, event.reason))
             self._latest[event.version] = event
 
     def active(self) -> list[StateChanged]:
         return [change for _, change in sorted(self._latest.items()) if change.state == "active"]
+
+    def _story(self, version: str) -> tuple[Change, ...]:
+        """In whatever order they were read, since a sweep publishes old changes after newer ones."""
+        changes = (change for _, change in sorted(self._changes[version].items()))
+        return tuple(next(same) for _, same in groupby(changes, lambda change: change.state))
 
     def entries(self, standings: Iterable[Standing]) -> list[Entry]:
         validated = {version: change.validated for version, change in self._latest.items()}
@@ -38,7 +45,7 @@ class Register:
             Entry(
                 each,
                 self._terms[each.agent].policy,
-                tuple(self._changes[each.id]),
+                self._story(each.id),
                 validated.get(each.id, 0.0),
             )
             for each in standings

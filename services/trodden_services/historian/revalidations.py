@@ -67,7 +67,7 @@ class RevalidationSchedule:
         terms = self._terms[change.agent]
         policy = terms.policy
         if change.state == "quarantined" and not change.on_probation:
-            hopeless = change.held or change.counter_examples
+            hopeless = change.held or change.counter_examples or change.procedure.erased
             rested = max(change.since or 0.0, change.validated) + policy.quarantine_days * _DAY
             return "quarantine", inf if hopeless else rested
         if change.state == "candidate" or not (change.state in LIVE or change.on_probation):

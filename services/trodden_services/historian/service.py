@@ -1,6 +1,7 @@
 """The historian as a service of the fleet: the one writer of DuckDB."""
 
 import logging
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from trodden.api import is_loopback
@@ -16,17 +17,18 @@ from trodden_services.historian.web import serving
 log = logging.getLogger(__name__)
 
 
-async def serve_historian(assessor: Assessor, groups: Groups, settings: Settings, health: Health) -> None:
+async def serve_historian(
+    assessor: Callable[[], Assessor], groups: Groups, settings: Settings, health: Health
+) -> None:
     own, kafka = settings.historian, settings.kafka
     if not is_loopback(own.host) and not (own.token and own.token.reveal()):
         raise TroddenError(f"the historian listens on {own.host} only with a token; set it under [historian]")
     with (
         open_archive(own.file) as archive,
-        archive.connection.cursor() as reading,
         ThreadPoolExecutor(1) as thread,
     ):
         async with Publisher(kafka, NAME) as publisher, lag_meter(kafka, groups) as meter:
             historian = Historian(kafka, archive, assessor, thread, publisher, meter, health)
-            async with serving(own, historian, reading) as port:
+            async with serving(own, historian, archive) as port:
                 log.info("listening", extra={"host": own.host, "port": port})
                 await historian.run()

@@ -1,8 +1,10 @@
-"""The history's tables. Rows are only ever added, except that content expires."""
+"""The history's tables. Rows are only ever added, except that content expires and is forgotten."""
 
+from trodden_services.historian.held_spans import SPANS_TABLE
 from trodden_services.historian.readable import COLUMNS
 
-TABLES = """
+TABLES = (
+    """
 -- Permanent: ids, hashes, procedures and verdicts.
 CREATE TABLE IF NOT EXISTS events (
     position BIGINT NOT NULL,
@@ -48,12 +50,21 @@ CREATE TABLE IF NOT EXISTS cases (
     avro BLOB NOT NULL
 );
 
+-- Rows have been deleted, and their bytes may be in the file until it is rewritten.
+CREATE TABLE IF NOT EXISTS residue (since DOUBLE NOT NULL, due BOOLEAN NOT NULL);
+
+-- In a fleet: the erasures that have been taken out of Kafka too.
+CREATE TABLE IF NOT EXISTS swept (id VARCHAR NOT NULL);
+
 -- In a fleet: the next offset to read in each partition.
 CREATE TABLE IF NOT EXISTS offsets (topic VARCHAR NOT NULL, partition INTEGER NOT NULL, next BIGINT NOT NULL);
 
 -- In a fleet: the traces and sightings after this position may not have reached Kafka. At most one row.
 CREATE TABLE IF NOT EXISTS outbox (after BIGINT NOT NULL);
-""" + "".join(
-    f"CREATE TABLE IF NOT EXISTS {table} (position BIGINT, seconds DOUBLE, agent VARCHAR, {columns});"
-    for table, columns in COLUMNS.items()
+"""
+    + SPANS_TABLE
+    + "".join(
+        f"CREATE TABLE IF NOT EXISTS {table} (position BIGINT, seconds DOUBLE, agent VARCHAR, {columns});"
+        for table, columns in COLUMNS.items()
+    )
 )

@@ -30,6 +30,9 @@ WITH moments(seconds, stage, sequence, what, detail) AS (
     SELECT seconds, 3, 0, 'revalidation', concat(cause, ', by ' || nullif(operator, ''))
     FROM revalidations WHERE version = $version
     UNION ALL
+    SELECT seconds, 3, 0, 'withdrawn', 'its text was erased; see `trodden forget --receipts`'
+    FROM events WHERE version = $version AND type = 'Withdrawn'
+    UNION ALL
     SELECT max(seconds) OVER (ORDER BY sequence), 4, sequence, state, reason
     FROM states WHERE version = $version
     QUALIFY state IS DISTINCT FROM lag(state) OVER (ORDER BY sequence)

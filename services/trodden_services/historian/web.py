@@ -10,12 +10,13 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 from aiokafka.errors import KafkaError
-from duckdb import DuckDBPyConnection
 
-from trodden.api import is_loopback
+from trodden.api import Forgetting, is_loopback
 from trodden.errors import TroddenError
+from trodden.events import ANY_AGENT
 from trodden.status import Answer
 from trodden_services.fleet.settings import HistorianSettings
+from trodden_services.historian.archive import Archive
 from trodden_services.historian.historian import Historian
 from trodden_services.historian.sql import Query
 
@@ -32,8 +33,8 @@ def _failure(status: HTTPStatus, cause: str) -> web.Response:
 
 
 class _Routes:
-    def __init__(self, historian: Historian, reading: DuckDBPyConnection, token: str | None) -> None:
-        self._historian, self._reading, self._token = historian, reading, token
+    def __init__(self, historian: Historian, archive: Archive, token: str | None) -> None:
+        self._historian, self._archive, self._token = historian, archive, token
         self._turn, self._queries = asyncio.Lock(), 0
 
     @web.middleware
@@ -57,6 +58,21 @@ class _Routes:
     async def timeline(self, request: web.Request) -> web.Response:
         return _json(await self._historian.timeline(request.match_info["version"]))
 
+    async def forget(self, request: web.Request) -> web.Response:
+        # A web page can post a form to loopback, but cannot give it this type.
+        if request.content_type != "application/json":
+            return _failure(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "send application/json")
+        try:
+            order = msgspec.json.decode(await request.read(), type=Forgetting)
+        except msgspec.DecodeError as error:
+            raise TroddenError(f"this is no order to forget: {error}") from None
+        # A caller who hangs up must not stop it half-way.
+        return _json(await asyncio.shield(self._historian.eraser.forget(order)))
+
+    async def erasures(self, request: web.Request) -> web.Response:
+        receipts, agent = await self._historian.eraser.receipts(), request.query.get("agent", ANY_AGENT)
+        return _json([each for each in receipts if agent in (ANY_AGENT, each.agent)])
+
     async def status(self, request: web.Request) -> web.Response:
         try:
             return _json(await asyncio.wait_for(self._historian.status(), _STATUS_SECONDS))
@@ -75,21 +91,22 @@ class _Routes:
 
     def _answer(self, text: str) -> Answer:
         with Query(text) as query:
-            query.extract(self._reading)
+            with self._archive.reading() as connection:
+                query.extract(connection)
             return query.answer()
 
 
 @asynccontextmanager
-async def serving(
-    settings: HistorianSettings, historian: Historian, reading: DuckDBPyConnection
-) -> AsyncIterator[int]:
-    """`reading` is a connection to the history that nothing else uses. Yields the port."""
-    routes = _Routes(historian, reading, settings.token.reveal() if settings.token else None)
+async def serving(settings: HistorianSettings, historian: Historian, archive: Archive) -> AsyncIterator[int]:
+    """Yields the port."""
+    routes = _Routes(historian, archive, settings.token.reveal() if settings.token else None)
     application = web.Application(middlewares=[routes.admit])
     application.add_routes(
         [
             web.get("/v1/history/entries", routes.entries),
             web.get("/v1/history/timeline/{version}", routes.timeline),
+            web.post("/v1/erasures", routes.forget),
+            web.get("/v1/erasures", routes.erasures),
             web.get("/v1/history/sql", routes.sql),
             web.get("/v1/history/status", routes.status, name="status"),
         ]

@@ -8,13 +8,16 @@ from trodden.events import (
     Checked,
     Event,
     FamilyEvent,
+    Forgotten,
     Observed,
     QuarantineOrdered,
     StateChanged,
     Topic,
+    Withdrawn,
 )
 from trodden.standing import Standing
 from trodden_services.promoter.family import Family
+from trodden_services.tombstones import Tombstones
 
 
 class Promoter:
@@ -22,14 +25,20 @@ class Promoter:
 
     name = "promoter"
     reads: tuple[Topic, ...] = (Topic.EVIDENCE,)
-    follows: tuple[Topic, ...] = (Topic.LIFECYCLE,)
+    follows: tuple[Topic, ...] = (Topic.LIFECYCLE, Topic.ERASURES)
     recalls: tuple[Topic, ...] = (Topic.EVIDENCE,)
 
     def __init__(self) -> None:
         self._families: defaultdict[str, Family] = defaultdict(Family)
+        self._tombstones = Tombstones()
 
     def evolve(self, event: Event) -> None:
-        if isinstance(event, QuarantineOrdered):
+        event = self._tombstones.left_of(event) or event
+        if isinstance(event, Forgotten):
+            self._forget(event)
+        elif isinstance(event, Withdrawn):
+            self._families[event.family].versions[event.version].erase()
+        elif isinstance(event, QuarantineOrdered):
             self._families[event.family].quarantine(event)
         elif isinstance(event, StateChanged):
             self._families[event.family].versions[event.version].record(event)
@@ -37,7 +46,17 @@ class Promoter:
             self._families[event.family].versions[event.version].learn(event)
 
     def decide(self, event: Event) -> Sequence[Event]:
-        return self._families[event.family].reconcile(event) if isinstance(event, FamilyEvent) else ()
+        if not isinstance(event, FamilyEvent):
+            return ()
+        return self._tombstones.sift(self._families[event.family].reconcile(event))
+
+    def _forget(self, event: Forgotten) -> None:
+        """This catches a version that was checked too late for the historian to withdraw it."""
+        self._tombstones.evolve(event)
+        for family in self._families.values():
+            for version in family.versions.values():
+                if version.checked and self._tombstones.bars(version.checked.procedure):
+                    version.erase()
 
     def standings(self) -> list[Standing]:
         """Every checked version, by agent, family and id."""

@@ -98,7 +98,8 @@ class Family:
                 "held": bool(resting and resting.holds(version)),
                 "on_probation": bool(resting and not resting.obstacle(version)),
             }
-            if last and all(getattr(last, name) == value for name, value in news.items()):
+            is_current = last and last.procedure.erased == checked.procedure.erased
+            if is_current and all(getattr(last, name) == value for name, value in news.items()):
                 continue
             sequence = last.sequence + 1 if last else 1
             yield StateChanged(

@@ -25,6 +25,8 @@ class Fact(Enum):
     WRONG = auto()
     USELESS = auto()
     SUPERSEDED = auto()
+    ERASED = auto()
+    """It held values of someone who was forgotten."""
     LACKING = auto()
     EARNED = auto()
 
@@ -37,6 +39,7 @@ Facts: TypeAlias = dict[Fact, str]
 TABLE: tuple[tuple[frozenset[State] | set[State], Fact, State], ...] = (
     (LIVE,            Fact.QUARANTINED,  "quarantined"),
     ({"quarantined"}, Fact.QUARANTINED,  "quarantined"),
+    (LIVE,            Fact.ERASED,       "retired"),
     ({"quarantined"}, Fact.BARRED,       "quarantined"),
     ({"quarantined"}, Fact.REQUALIFYING, "shadow"),
     ({"candidate"},   Fact.MALFORMED,    "rejected"),

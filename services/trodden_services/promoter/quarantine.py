@@ -42,6 +42,9 @@ class Quarantine(NamedTuple):
     def obstacle(self, version: Version) -> str:
         """What keeps a quarantined version from being put on probation."""
         facts = version.assess().facts
+        # Retiring it would lift the quarantine of its whole family.
+        if facts.get(Fact.ERASED):
+            return "a successor, as its text was erased"
         if facts.get(Fact.WRONG):
             return "a successor that is right where it was wrong"
         if self.holds(version):

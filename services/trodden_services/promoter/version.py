@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from trodden.events import RERUN, Approved, Cause, Checked, Observed, State, StateChanged
 from trodden.evidence import BROKEN, Observation
+from trodden.procedures.literals import erased
 from trodden_services.promoter.editions import Editions
 from trodden_services.promoter.evidence_set import EvidenceSet, Tally
 from trodden_services.promoter.freshness import FreshEvidence
@@ -29,10 +30,15 @@ class Assessment(NamedTuple):
     felled_by: tuple[str, ...] = ()
 
 
+def _erased(check: Checked) -> Checked:
+    return replace(check, procedure=erased(check.procedure))
+
+
 class Version:
     def __init__(self) -> None:
         self.checked: Checked | None = None
         self.recorded: StateChanged | None = None
+        self.erased = False
         self.editions = Editions()
         self.hard_cases: dict[str, int] = {}
         """How many were made from each trace."""
@@ -83,6 +89,13 @@ class Version:
                 self._assessment = self._fresh = None
             self.recorded = change
 
+    def erase(self) -> None:
+        """Its evidence stays. It has the effect whether it comes before or after the checks."""
+        self.erased, self._assessment = True, None
+        self.checked = self.checked and _erased(self.checked)
+        self._reruns.check = self._reruns.check and _erased(self._reruns.check)
+        self._checks = {cause: _erased(check) for cause, check in self._checks.items()}
+
     def learn(self, event: Checked | Observed | Approved) -> None:
         self._assessment, self.heard = None, max(self.heard, event.at)
         if isinstance(event, Approved):
@@ -92,6 +105,8 @@ class Version:
         self._reruns.learn(event)
         if isinstance(event, Checked):
             self._note_check(event)
+            if self.erased or event.procedure.erased:
+                self.erase()
             return
         for observation in event.observations:
             if not event.answers.startswith(RERUN) or is_evidence(observation):
@@ -159,6 +174,7 @@ class Version:
             enough = tally.traces + len(self._trends.served) >= SETTLED_TRACES
             settled = enough and not self._trends.fall(*terms, SUSPICIOUS)
         facts[Fact.MALFORMED] = "; ".join(checked.problems)
+        facts[Fact.ERASED] = "it held values of someone who was forgotten" if self.erased else ""
         if not self._unanswered[checked.id]:
             facts[Fact.UNPROVEN] = self._reruns.objection()
         elif checked.cause in (None, "sweep"):

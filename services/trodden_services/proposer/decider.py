@@ -9,6 +9,7 @@ from trodden.events import (
     CaseFiled,
     Configured,
     Event,
+    Forgotten,
     Probed,
     Proposed,
     StateChanged,
@@ -18,6 +19,7 @@ from trodden.events import (
     TraceRecorded,
 )
 from trodden.evidence import Case
+from trodden.procedures.literals import erased
 from trodden.procedures.model import Procedure
 from trodden.values import digest
 from trodden_services.casebook import Casebook
@@ -28,6 +30,7 @@ from trodden_services.proposer.lookups.induction import LookUpInduction
 from trodden_services.proposer.probes import PATIENCE_SECONDS, probe_of, read_back_as_recorded
 from trodden_services.proposer.profile import Profile
 from trodden_services.proposer.requests.by_edition import WriterInduction
+from trodden_services.tombstones import Tombstones
 
 
 @dataclass
@@ -50,18 +53,25 @@ class _Agent:
 class Proposer:
     name = "proposer"
     reads: tuple[Topic, ...] = (Topic.TRACES, Topic.CASES)
-    follows: tuple[Topic, ...] = (Topic.SETTINGS, Topic.PROPOSALS, Topic.LIFECYCLE)
+    follows: tuple[Topic, ...] = (Topic.SETTINGS, Topic.PROPOSALS, Topic.LIFECYCLE, Topic.ERASURES)
     recalls: tuple[Topic, ...] = (Topic.CASES,)
 
     def __init__(self) -> None:
-        self._terms, self._intake = TermsByAgent(), Intake()
+        self._terms, self._tombstones = TermsByAgent(), Tombstones()
+        self._intake = Intake(self._terms)
         self._agents: dict[str, _Agent] = defaultdict(_Agent)
 
     def cases(self, agent: str) -> list[Case]:
         return self._agents[agent].casebook.cases()
 
     def evolve(self, event: Event) -> None:
+        if left := self._tombstones.left_of(event):
+            self._evolve(left)
+
+    def _evolve(self, event: Event) -> None:
         match event:
+            case Forgotten():
+                self._forget(event)
             case Configured():
                 self._terms.evolve(event)
             case CaseFiled():
@@ -69,7 +79,7 @@ class Proposer:
                 agent.filed += agent.casebook.file(event)
             case Tick():
                 agent = self._agents[event.agent]
-                agent.filed += agent.casebook.expire(event.at)
+                agent.filed += agent.casebook.expire(event.at, self._terms[event.agent].policy)
                 for draft, (_, since) in list(agent.probing.items()):
                     if event.at > since + PATIENCE_SECONDS:
                         del agent.probing[draft]
@@ -86,7 +96,22 @@ class Proposer:
                 if event.version not in agent.states or agent.states[event.version].sequence < event.sequence:
                     agent.states[event.version] = event
 
+    def _forget(self, event: Forgotten) -> None:
+        self._tombstones.evolve(event)
+        bars = self._tombstones.bars
+        for agent in self._agents.values():
+            if agent.casebook.forget(self._tombstones) or event.versions:
+                agent.studied = agent.requests = None
+            agent.proposed = {
+                name: erased(made) if bars(made) else made for name, made in agent.proposed.items()
+            }
+            agent.states = {name: last for name, last in agent.states.items() if not bars(last.procedure)}
+            agent.probing = {name: draft for name, draft in agent.probing.items() if not bars(draft[0])}
+            agent.probed = {name: draft for name, draft in agent.probed.items() if not bars(draft.procedure)}
+
     def decide(self, event: Event) -> Sequence[Event]:
+        if not self._tombstones.left_of(event):
+            return []
         if isinstance(event, TraceRecorded):
             return [] if event.case.trace.flaws else self._intake.file(event)
         if isinstance(event, Probed):
@@ -100,6 +125,8 @@ class Proposer:
 
     def _finish(self, cause: Event, candidate: Candidate) -> list[Event]:
         agent, terms, draft = self._agents[cause.agent], self._terms[cause.agent], candidate.procedure
+        if self._tombstones.bars(draft):
+            return []
         if not draft.writes:
             return self._propose(cause, candidate)
         if draft.id in agent.probed:
@@ -111,7 +138,8 @@ class Proposer:
         return [probe_of(cause, candidate, agent.casebook.cases(), terms)]
 
     def _propose(self, cause: Event, candidate: Candidate) -> list[Event]:
-        if candidate.procedure.id in self._agents[cause.agent].proposed:
+        made = candidate.procedure
+        if made.id in self._agents[cause.agent].proposed or self._tombstones.bars(made):
             return []
         proposal = Proposed(
             id=digest("proposed", candidate.procedure.id),
@@ -128,6 +156,7 @@ class Proposer:
         """Only when there is something new to learn from: a case, the terms or a counter-example."""
         agent, terms = self._agents[name], self._terms[name]
         refuted = [agent.states[v] for v in sorted(agent.states) if agent.states[v].counter_examples]
+        refuted = [change for change in refuted if not change.procedure.erased]
         live = [
             procedure
             for version, procedure in sorted(agent.proposed.items())

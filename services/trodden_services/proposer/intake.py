@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from trodden.events import CaseFiled, TraceRecorded
 from trodden.values import digest
+from trodden_services.decider import TermsByAgent
 from trodden_services.sampling import Sample, shape_of
 
 _EXPIRE_EVERY_SECONDS = 3600
@@ -16,15 +17,16 @@ class Intake:
     content, and needs no rebuilding: an empty one merely passes on more.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, terms: TermsByAgent) -> None:
+        self._terms = terms
         self._samples: dict[str, Sample[None]] = defaultdict(Sample)
         self._expired = 0.0
 
     def file(self, event: TraceRecorded) -> list[CaseFiled]:
         if event.at > self._expired + _EXPIRE_EVERY_SECONDS:
             self._expired = event.at
-            for sample in self._samples.values():
-                sample.expire(event.at)
+            for agent, sample in self._samples.items():
+                sample.expire(event.at, self._terms[agent].policy)
         case, shape = event.case, shape_of(event.case.trace)
         # A casebook may hold an earlier revision that this replica never saw, and must stop trusting it.
         corrects = case.revision > 1 or (case.revision == 1 and case.trace.success is not True)

@@ -11,6 +11,7 @@ from trodden.values import digest
 from trodden_services.decider import TermsByAgent
 from trodden_services.referrals import is_conclusive, refer, report, sandbox_can_judge
 from trodden_services.roster import Roster
+from trodden_services.tombstones import Tombstones
 
 _LEAST_SAMPLE = 0.02
 
@@ -20,15 +21,16 @@ class ShadowEvaluator:
 
     name = "shadow-evaluator"
     reads: tuple[Topic, ...] = (Topic.TRACES,)
-    follows: tuple[Topic, ...] = (Topic.SETTINGS, Topic.LIFECYCLE)
+    follows: tuple[Topic, ...] = (Topic.SETTINGS, Topic.LIFECYCLE, Topic.ERASURES)
     recalls: tuple[Topic, ...] = ()
 
     def __init__(self) -> None:
         self._terms = TermsByAgent()
-        self._roster = Roster()
+        self._roster, self._tombstones = Roster(), Tombstones()
         self._judges: dict[str, tuple[Judge, Judge]] = {}
 
     def evolve(self, event: Event) -> None:
+        self._tombstones.evolve(event)
         if isinstance(event, Configured):
             self._terms.evolve(event)
             self._judges.clear()
@@ -37,6 +39,8 @@ class ShadowEvaluator:
             self._judges.pop(event.agent, None)
 
     def decide(self, event: Event) -> Sequence[Event]:
+        if not self._tombstones.left_of(event):
+            return ()
         if isinstance(event, TraceRecorded) and not event.case.trace.flaws:
             return list(self._evaluate(event))
         return ()

@@ -13,6 +13,7 @@ from trodden.events import (
     Checked,
     Configured,
     Event,
+    Forgotten,
     Proposed,
     RevalidationRequested,
     StateChanged,
@@ -25,6 +26,7 @@ from trodden_services.basis import basis_of, has_moved
 from trodden_services.casebook import Casebook
 from trodden_services.decider import TermsByAgent
 from trodden_services.roster import Roster
+from trodden_services.tombstones import Tombstones
 from trodden_services.verifier.ancestry import inherited_quarantines, untried
 from trodden_services.verifier.replays import replay
 from trodden_services.verifier.reruns import as_reruns
@@ -56,18 +58,23 @@ class Verifier:
 
     name = "verifier"
     reads: tuple[Topic, ...] = (Topic.CASES, Topic.PROPOSALS, Topic.REVALIDATIONS)
-    follows: tuple[Topic, ...] = (Topic.SETTINGS, Topic.LIFECYCLE)
+    follows: tuple[Topic, ...] = (Topic.SETTINGS, Topic.LIFECYCLE, Topic.ERASURES)
     recalls: tuple[Topic, ...] = (Topic.CASES, Topic.PROPOSALS)
 
     def __init__(self) -> None:
         self._terms = TermsByAgent()
-        self._roster = Roster()
+        self._roster, self._tombstones = Roster(), Tombstones()
         self._dockets: defaultdict[str, _Docket] = defaultdict(_Docket)
         self._asked: dict[str, _Asked] = {}
         """The checks made since this verifier started, which the lifecycle may not show yet."""
 
     def evolve(self, event: Event) -> None:
-        if isinstance(event, Configured):
+        if not (left := self._tombstones.left_of(event)):
+            return
+        event = left
+        if isinstance(event, Forgotten):
+            self._forget(event)
+        elif isinstance(event, Configured):
             self._terms.evolve(event)
         elif isinstance(event, StateChanged):
             self._roster.evolve(event)
@@ -78,10 +85,17 @@ class Verifier:
         elif isinstance(event, Proposed):
             self._dockets[event.agent].proposals.setdefault(event.procedure.id, event)
         elif isinstance(event, Tick) and event.id not in (docket := self._dockets[event.agent]).periods:
-            docket.casebook.expire(event.at)
+            docket.casebook.expire(event.at, self._terms[event.agent].policy)
             docket.periods[event.id], docket.filed = frozenset(docket.filed), set()
             if len(docket.periods) > _TICKS_REMEMBERED:
                 del docket.periods[next(iter(docket.periods))]
+
+    def _forget(self, event: Forgotten) -> None:
+        self._tombstones.evolve(event)
+        for docket in self._dockets.values():
+            docket.casebook.forget(self._tombstones)
+            left = self._tombstones.sift(docket.proposals.values())
+            docket.proposals = {each.procedure.id: each for each in left if isinstance(each, Proposed)}
 
     def decide(self, event: Event) -> Sequence[Event]:
         if isinstance(event, RevalidationRequested):
@@ -96,6 +110,8 @@ class Verifier:
 
     def _is_live(self, procedure: Procedure) -> bool:
         recorded = self._roster.latest(procedure)
+        if procedure.erased:
+            return False
         return not recorded or recorded.state in LIVE or recorded.on_probation
 
     def _is_due(self, procedure: Procedure, now: float) -> bool:
@@ -117,6 +133,8 @@ class Verifier:
     def _revalidate(self, request: RevalidationRequested) -> Iterator[Event]:
         proposal = self._dockets[request.agent].proposals.get(request.version)
         if not proposal or self._roster.state(proposal.procedure) in ("candidate", "rejected", "retired"):
+            return
+        if proposal.procedure.erased:
             return
         if request.cause != "terms" or self._is_due(proposal.procedure, request.at):
             yield from self._check(request, [(proposal, request.cause)])

@@ -28,7 +28,7 @@ async def serve(name: str, settings: Settings, health: Health) -> None:
 
         groups = {service: make().reads for service, make in DECIDERS.items()}
         groups[Verifier.name] += (Topic.REPLAYS,)
-        await serve_historian(Promoter(), groups, settings, health)
+        await serve_historian(Promoter, groups, settings, health)
     else:
         from trodden_services.fleet.runner import KafkaRunner
 
