@@ -24,6 +24,11 @@ def nested(text: str, depth: int) -> Json:
     return None
 
 
+def _is_header(name: str) -> bool:
+    """A pair may as well be a list of two field names, such as a schema requires."""
+    return kind_of(name) in ("header", "cookie") or (kind_of(name) == "token" and "-" in name)
+
+
 class Fields:
     """Further names of secret fields: `field` anywhere, or `tool:field` in the calls of one tool."""
 
@@ -55,7 +60,7 @@ class Findings:
         elif isinstance(value, dict):
             self._record(value, self.fields.within(value, names), kind, depth + 1)
         elif isinstance(value, list | tuple):
-            if len(value) == 2 and isinstance(value[0], str) and kind_of(value[0]) in ("header", "cookie"):
+            if len(value) == 2 and isinstance(value[0], str) and _is_header(value[0]):
                 self.search(value[1], names, kind_of(value[0]), depth + 1)
             for item in value:
                 self.search(item, names, kind, depth + 1)

@@ -45,12 +45,13 @@ _CLUE = re.compile(
 _LABEL = re.compile(
     r"(?<![\w-])(?:--(?P<flag>[\w-]{2,60}) +|<(?P<tag>[\w-]{2,60})>"
     r"|(?P<name>(?i:(?:api|access|secret|private) )?[\w-]{2,60})"
-    r"(?:[\\\"'*`]{0,4} ?[:=]\*{0,2}[ \t]*|(?P<verb> (?:is:?|was|to) | )))"
+    r"(?:[\\\"'*`]{0,4} ?[:=]\*{0,2}[ \t]*|(?P<verb> (?:is:?|was|to be|to) | )))"
 )
 _VALUE = re.compile(
-    r"\\?(?P<quote>[\"'`])(?P<quoted>(?:\\.|[^\n])*?)\\?(?P=quote)|[\\\"'`]*(?P<bare>(?:(?i:bearer|basic|token) +)?[^\s\"'`<]+)"
+    r"\\?(?P<quote>[\"'`])(?P<quoted>(?:\\.|[^\n\\])*?)\\?(?P=quote)"
+    r"|[\\\"'`]*(?P<bare>(?:(?i:bearer|basic|token) +)?[^\s\"'`<]+)"
 )
-_LINE = re.compile(r"[^\n\"'\\]*")
+_LINE = re.compile(r"[^\n\"'\\]{0,8192}")
 _NEXT_PARAMETER = re.compile(r"[&;,][\w -]+=.*")
 _COOKIE = re.compile(
     r"(?:^|[;,] ?)(?!(?i:path|domain|expires|max-age|samesite)=)[^\s=;,]+=\"?([^\s;,\"]{6,})"
@@ -64,6 +65,7 @@ _REMARK = re.compile(
     r"|please|is|was|has|cannot|can|at|it|this|field|value|reset|changed|updated|denied|failed|approved|pending"
 )
 _SHORTEST_TOKEN = 6
+_LONGEST_WORD = 200
 
 
 @lru_cache(maxsize=2**15)
@@ -75,7 +77,8 @@ def may_hold_secret(text: str, hints: tuple[str, ...]) -> bool:
     """False for most text, at a small part of the cost of searching it."""
     if "://" in text or "Basic " in text or (hints and any(map(text.lower().__contains__, hints))):
         return True
-    return any(map(_is_clue, set(text.encode(errors="replace").translate(_LETTERS).split())))
+    words = set(text.encode(errors="replace").translate(_LETTERS).split())
+    return max(map(len, words), default=0) > _LONGEST_WORD or any(map(_is_clue, words))
 
 
 def secrets_under(kind: Kind, value: str) -> Iterator[str]:

@@ -23,7 +23,8 @@ _KINDS: dict[Kind, str] = {
     r"|[a-z]*secrets?(?:_string)?|pwd|t?otp(?:_code)?|pin|cvv|cvc|(?:mfa|recovery|backup)_codes?",
     "header": r"authorization",
     "cookie": r"cookies?",
-    "token": r"[a-z]*token|(?:access|refresh|api|auth)_tokens|jwt|bearer|auth|credentials?|[a-z]*sessid|jsessionid"
+    "token": r"[a-z]*token|(?:access|refresh|api|auth)_tokens|jwt|bearer|auth|credentials?"
+    r"|[a-z]*sessid|jsessionid"
     r"|(?:api|access|secret|private|signing|encryption|session|subscription|account|auth|master)_?keys?",
 }
 _ENDINGS = {kind: re.compile(rf"(?:^|_)(?:{words})(?:_value|_header)?$") for kind, words in _KINDS.items()}
