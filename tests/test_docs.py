@@ -84,7 +84,7 @@ def test_the_readme_example_runs_on_the_store_that_the_demo_leaves(tmp_path, mon
 
 
 def test_the_sample_trace_catalogue_and_sandbox_fit_together():
-    trace, tools = (json.loads(code) for _, code in blocks(DOCS / "learning.md", "json"))
+    trace, tools = (json.loads(blocks(DOCS / page, "json")[0][1]) for page in ("traces.md", "learning.md"))
     [(_, sandbox)], names = blocks(DOCS / "learning.md", "python"), {}
     exec(sandbox, names)
     [call] = trace_of(trace).transcript.calls

@@ -17,7 +17,7 @@ CallKey: TypeAlias = tuple[str, bytes]
 Status: TypeAlias = Literal["ok", "failed", "unknown"]
 
 _ERROR_TEXT = re.compile(
-    r"\W*(\w*(error|exception)\b|traceback\b|[45]\d\d [a-z]|http [45]\d\d)", re.IGNORECASE
+    r"\W*(\w*(error|exception)\b|an error occurred\b|traceback\b|[45]\d\d [a-z]|http [45]\d\d)", re.IGNORECASE
 )
 _DOUBTFUL_TEXT = re.compile(
     r"\b(not?|cannot|\w+n't|invalid|missing|must|unable|unknown|fail\w*|error|denied|refused|rejected"
