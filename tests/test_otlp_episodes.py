@@ -289,6 +289,17 @@ def test_evaluations_of_the_task_give_the_outcome(results, success):
     assert [(trace.id, trace.success) for trace in episodes(told.decoded()[::-1])] == [("visit", success)]
 
 
+@pytest.mark.parametrize(("label", "success"), [("pass", None), ("fail", False)])
+def test_to_pass_an_early_turn_is_no_success_of_the_conversation(label, success):
+    told, history = Telemetry(), []
+    for title in ("Emma", "Kim"):
+        with told.span(None, {"session.id": "visit"}) as root:
+            told.look_up(root, history, title, 1)
+        if title == "Emma":
+            told.judge(root, label)
+    assert [trace.success for trace in episodes(told.decoded())] == [success]
+
+
 def test_an_evaluation_alone_names_its_conversation_or_its_otel_trace():
     told = Telemetry()
     told.judge(None, "pass", **{"session.id": "visit"})

@@ -4,6 +4,7 @@ from base64 import b64decode
 from random import Random
 
 import pytest
+from msgspec.structs import replace
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 
 from telemetry import CONVENTIONS, Telemetry, as_json
@@ -11,7 +12,9 @@ from trodden.errors import TroddenError
 from trodden.readers.files import read_traces
 from trodden.readers.otlp.episodes import episodes
 from trodden.readers.otlp.spans import decode_traces
+from trodden.store import Store
 from trodden_cli.main import main
+from trodden_services.historian.history import open_history
 
 
 def visit(convention="genai"):
@@ -56,7 +59,7 @@ def test_spans_and_logs_may_be_spread_over_files_of_any_encoding(tmp_path, seed)
         suffix = random.choice([*WRITERS])
         (tmp_path / f"{number}.{suffix}").write_bytes(WRITERS[suffix](requests))
     [trace] = read_traces([tmp_path], lambda problem: pytest.fail(str(problem)))
-    assert [trace] == episodes(told.decoded())
+    assert [replace(trace, extra={})] == episodes(told.decoded())
     assert (trace.success, len(trace.transcript.calls)) == (True, 2)
 
 
@@ -65,6 +68,16 @@ def test_inspect_joins_by_the_attribute_that_it_is_given(tmp_path, capsys):
     assert main(["inspect", str(file), "--json", "--conversation-id", "ticket"]) == 0
     shown = json.loads(capsys.readouterr().out)
     assert (shown["id"], shown["format"], len(shown["calls"])) == ("T-1", "otlp", 2)
+
+
+def test_logs_that_come_alone_find_their_episode_in_the_store(tmp_path):
+    told, store = visit(), tmp_path / "store"
+    for request in (encode_spans(told.finished()), told.logs()):
+        (tmp_path / "batch.pb").write_bytes(request.SerializeToString())
+        assert not main(["learn", str(tmp_path / "batch.pb"), "--store", str(store)])
+    with open_history(Store(store).history_file) as history:
+        kept = {(trace.agent, trace.id, trace.success) for trace in history.traces()}
+    assert kept == {("library", "visit", None), ("library", "visit", True)}
 
 
 def test_a_file_that_is_cut_off_is_reported(tmp_path):

@@ -14,7 +14,7 @@ from trodden.store import Store
 from trodden_cli.campaigning import Result, dockets_of, run_campaign
 from trodden_cli.commands.arguments import add_sandbox, add_store, add_venue, venue_options
 from trodden_cli.commands.terminal import counted, say, stage_display
-from trodden_cli.commands.trace_files import TraceFiles
+from trodden_cli.commands.trace_files import TraceFiles, add_conversation_id
 from trodden_jobs.portable import NamedSandbox
 from trodden_jobs.venue import Venue
 
@@ -23,6 +23,7 @@ def register(parser: ArgumentParser) -> None:
     parser.add_argument(
         "paths", nargs="*", type=Path, metavar="PATH", help="trace files; left out, the store's casebook"
     )
+    add_conversation_id(parser)
     add_store(parser)
     add_sandbox(parser, required=True)
     parser.add_argument(
@@ -47,7 +48,7 @@ def register(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> None:
-    store, files = Store(given.store), TraceFiles(given.paths, given.agent)
+    store, files = Store(given.store), TraceFiles(given.paths, given.agent, ids=given.conversation_id)
     procedures, sandbox = _chosen(store, given.procedure, given.agent), NamedSandbox(given.sandbox)
     with stage_display() as progress:
         cases = (Case(trace) for trace in files.traces() if not trace.flaws) if given.paths else None

@@ -57,6 +57,8 @@ class TraceFiles:
         self.declared = Declared()
         self._agent = agent or DEFAULT_AGENT
         self._otlp = Batches(ids or ID_ATTRIBUTES)
+        self.evaluated = self._otlp.unmatched
+        """Once the traces are read, the outcomes in OTLP logs whose spans were not among them."""
         self._traces = read_traces(
             paths,
             self.report,
@@ -74,7 +76,7 @@ class TraceFiles:
 
     def outcomes(self) -> Iterator[Outcome]:
         """Ask once the traces are read: one that names no agent is of the only agent to have its id."""
-        for trace, success in self._otlp.unmatched.items():
+        for trace, success in self.evaluated.items():
             self._outcomes.setdefault(trace, [Outcome(trace, success)])
         for trace, outcomes in self._outcomes.items():
             agents = self._agents_of[trace]

@@ -12,6 +12,7 @@ from trodden.errors import TroddenError
 from trodden.readers.opening import opened_bytes
 from trodden.readers.otlp.conventions import SUBJECT
 from trodden.readers.otlp.episodes import ID_ATTRIBUTES, Episode, assemble
+from trodden.readers.otlp.evaluations import OTEL_TRACES
 from trodden.readers.otlp.spans import LARGEST_BATCH, Span, decode_logs, decode_traces, is_relevant
 from trodden.values import Json
 
@@ -61,8 +62,11 @@ class Batches:
 
     def episodes(self) -> list[Episode]:
         found, outcomes = assemble(self._spans, self._id_attributes)
+        for episode in found:
+            traces = [*dict.fromkeys(span.trace_id for span in episode.spans)]
+            episode.trace = replace(episode.trace, extra={OTEL_TRACES: traces})
         here = {episode.trace.id for episode in found}
-        self.unmatched = {name: success for name, success in outcomes.items() if name not in here}
+        self.unmatched |= {name: success for name, success in outcomes.items() if name not in here}
         return found
 
     def _keep(self, spans: list[Span]) -> None:

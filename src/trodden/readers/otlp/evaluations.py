@@ -2,11 +2,16 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from msgspec.structs import replace
 
 from trodden.readers.otlp.spans import Span
 from trodden.readers.otlp.tree import Tree, place_of
+from trodden.trace import Trace, Transcript
 
+OTEL_TRACES = "otel_traces"
+"""The field of a trace's `extra` that lists them, so that an evaluation can find it later."""
 NAMES = ("task_success", "success", "outcome", "task_completion", "correctness", "reward")
 """Evaluations that say whether the task was done. To pass a check for rudeness is no success."""
 
@@ -30,11 +35,38 @@ def outcomes_of(records: Sequence[Span], steps: Mapping[str, Sequence[Span]], tr
     latest: defaultdict[str, dict[str, bool]] = defaultdict(dict)
     for record in sorted(records, key=lambda record: (record.start, not verdict_of(record))):
         meant = _meant(record, about, tree)
-        # A failure may be of any of several episodes, but a success must be known to be of this one.
-        if (verdict := verdict_of(record)) is False or (verdict and len(meant) == 1):
+        verdict = verdict_of(record)
+        traces = [span.trace_id for span in steps.get(meant[0], ())] if meant else []
+        if verdict is not None and _holds(verdict, len(meant), record.trace_id, traces):
             for episode in meant:
                 latest[episode][_name_of(record)] = verdict
     return {episode: all(verdicts.values()) for episode, verdicts in latest.items()}
+
+
+def addressed(outcomes: Mapping[str, bool], traces: Iterable[Trace]) -> Iterator[tuple[Trace, bool]]:
+    """The traces that outcomes are of, when those came alone and name a conversation or OTel trace."""
+    meant: defaultdict[str, dict[tuple[str, str], Trace]] = defaultdict(dict)
+    longest_last = sorted(
+        (replace(trace, transcript=Transcript()) for trace in traces if _otel_traces(trace)),
+        key=lambda trace: len(_otel_traces(trace)),
+    )
+    for trace in longest_last:
+        for name in outcomes.keys() & {trace.id, *_otel_traces(trace)}:
+            meant[name][trace.agent, trace.id] = trace
+    for name, found in meant.items():
+        for trace in found.values():
+            if _holds(outcomes[name], len(found), "" if name == trace.id else name, _otel_traces(trace)):
+                yield trace, outcomes[name]
+
+
+def _otel_traces(trace: Trace) -> list[str]:
+    listed = trace.extra.get(OTEL_TRACES)
+    return [*map(str, listed)] if isinstance(listed, list) else []
+
+
+def _holds(success: bool, candidates: int, judged: str, traces: Sequence[str]) -> bool:
+    """A failure may be of any candidate. A success must be of just one, and not of an early part of it."""
+    return not success or (candidates == 1 and (judged not in traces or judged == traces[-1]))
 
 
 def _meant(record: Span, about: Mapping[object, dict[str, bool]], tree: Tree) -> list[str]:
