@@ -9,6 +9,15 @@ FOLDER_MODE = 0o700
 DRAFT_PREFIX = ".writing-"
 
 
+def sync_folder(folder: Path) -> None:
+    """A file's name survives a loss of power only once its folder is on disk too."""
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(handle)
+    finally:
+        os.close(handle)
+
+
 def write_atomically(path: Path, data: bytes) -> None:
     handle, draft = tempfile.mkstemp(dir=path.parent, prefix=DRAFT_PREFIX)
     try:

@@ -5,6 +5,7 @@ inboxes what they now reflect. Everybody else reads the order inbox first and a 
 order is always seen in one or the other.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import quote
@@ -15,7 +16,7 @@ from msgspec.structs import replace
 
 from trodden.authority import Authority
 from trodden.errors import TroddenError
-from trodden.events import LIVE, Event, QuarantineOrdered, Topic
+from trodden.events import LIVE, Event, QuarantineOrdered, Terms, Topic
 from trodden.inbox import Inbox
 from trodden.private_files import DRAFT_PREFIX, FILE_MODE, FOLDER_MODE, write_atomically
 from trodden.status import Change, Entry
@@ -56,6 +57,10 @@ class Store:
         self.episodes = Inbox(self.folder / "inbox-episodes")
         self.orders = Inbox(self.folder / "inbox-orders")
         """Apart from the episodes, of which there may be many, because every `Memory` watches it."""
+        self.requests = Inbox(self.folder / "inbox-requests")
+        """Terms and revalidations. Unlike orders, they need a whole run of `learn`."""
+        self.inboxes = self.episodes, self.orders, self.requests
+        self._usual_terms_file = self.folder / "usual-terms.json"
         self._authority_file = self.folder / "authority.json"
         self._status_file = self.folder / "status.json"
 
@@ -81,7 +86,26 @@ class Store:
         return FileLock(self.folder / "lock", mode=FILE_MODE)
 
     def send(self, event: Event) -> None:
-        (self.episodes if event.topic is Topic.ARRIVALS else self.orders).append(event)
+        self._inbox_for(event).append(event)
+
+    def send_durably(self, events: Sequence[Event]) -> None:
+        for event in events:
+            self.send(event)
+        for inbox in set(map(self._inbox_for, events)):
+            inbox.sync()
+
+    def _inbox_for(self, event: Event) -> Inbox:
+        return {Topic.ARRIVALS: self.episodes, Topic.EVIDENCE: self.orders}.get(event.topic, self.requests)
+
+    def has_news(self) -> bool:
+        return any(inbox.waiting() for inbox in self.inboxes)
+
+    def usual_terms(self) -> Terms:
+        """Those that a gateway was given, for agents that are new to the store."""
+        return _read(self._usual_terms_file, Terms, Terms(), "delete it, and give the gateway --tools again")
+
+    def write_usual_terms(self, terms: Terms) -> None:
+        write_atomically(self._usual_terms_file, msgspec.json.encode(terms))
 
     def write_snapshots(self, authorities: dict[str, Authority], entries: list[Entry]) -> None:
         write_atomically(self._authority_file, msgspec.json.encode(authorities))

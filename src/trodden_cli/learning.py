@@ -1,19 +1,22 @@
 """The main job: take traces through the embedded pipeline, into a store."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from trodden.api import Outcome
 from trodden.catalogue import Catalogue
-from trodden.events import Event, RevalidationRequested, Terms, TraceArrived
+from trodden.events import ANY_AGENT, Event, RevalidationRequested, Terms, TraceArrived
 from trodden.policy import Policy
+from trodden.readers.otlp.evaluations import addressed
 from trodden.redaction import redact_trace
 from trodden.store import Store
 from trodden.trace import Trace
+from trodden_cli.asked_terms import AskedTerms
 from trodden_cli.forgetting import expire_debris
 from trodden_cli.locking import WAITING, locked
 from trodden_cli.options import Declared, Options, catalogue_from
@@ -26,11 +29,23 @@ from trodden_jobs.venue import HERE, Venue, replaying
 from trodden_services.historian.history import open_history
 
 
+class Given(NamedTuple):
+    """What a run is handed besides the store's inboxes."""
+
+    traces: Iterable[Trace] = ()
+    outcomes: Iterable[Outcome] = ()
+    agent: str | None = None
+    declared: Declared = Declared()
+    asked: Iterable[RevalidationRequested] = ()
+    evaluated: Mapping[str, bool] = {}
+
+
 def learn(
     store: Path,
     traces: Iterable[Trace] = (),
     *,
     outcomes: Iterable[Outcome] = (),
+    evaluated: Mapping[str, bool] = {},
     catalogue: Catalogue | None = None,
     sandbox: Sandbox | None = None,
     venue: Venue = HERE,
@@ -48,41 +63,67 @@ def learn(
     """
     if catalogue is None and sandbox:
         catalogue = catalogue_from(sandbox)
-    options, declared = Options(catalogue, sandbox, policy), declared or Declared()
-    opened = Store.create(store)
-    with locked(opened, lambda: progress(WAITING, 0, None)):
-        started = time.time() if now is None else now
-        episodes = opened.episodes.waiting()
-        with replaying(sandbox, venue) as replayer, open_history(opened.history_file) as history:
-            pipeline = Pipeline(history, started, replayer, progress)
-            redacted = partial(_redacted, pipeline, options, agent)
-            pipeline.admit(redacted(arrivals(traces, started)))
-            pipeline.admit(outcome.recorded(started) for outcome in outcomes)
-            named = {agent} if agent else set(pipeline.arrived)
-            pipeline.admit(redacted(opened.episodes.read(episodes)))
-            named = named or {*pipeline.settings, *pipeline.new}
-            orders = opened.orders.waiting()
-            # A request must be later than the orders that it answers, and the lock may have taken time.
-            requests = [replace(request, at=started) for request in asked]
-            pipeline.learn(_terms(pipeline, named, options, declared), opened.orders.read(orders), requests)
-            expire_debris(opened, history, started)
-            authorities, entries = project(history, pipeline.promoter.standings())
-        opened.write_snapshots(authorities, entries)
-        opened.orders.remove(orders)
-        opened.episodes.remove(episodes)
-    drain_orders(opened)
+    opened, options = Store.create(store), Options(catalogue, sandbox, policy)
+    given = Given(traces, outcomes, agent, declared or Declared(), asked, evaluated)
+    pipeline, named, started = take_in(opened, options, venue, given, progress, now)
     concerned = sorted(pipeline.settings.keys() & {*named, *pipeline.arrived, *pipeline.new})
     return [report_on(each, opened, pipeline, started, progress) for each in concerned]
 
 
+def take_in(
+    opened: Store,
+    options: Options,
+    venue: Venue,
+    given: Given,
+    progress: Progress = no_progress,
+    now: float | None = None,
+) -> tuple[Pipeline, set[str], float]:
+    """`learn` without its reports. Returns the run, the agents that `options` were for, and its time."""
+    traces, outcomes, agent, declared, asked, evaluated = given
+    with locked(opened, lambda: progress(WAITING, 0, None)):
+        started = time.time() if now is None else now
+        episodes, sent = opened.episodes.waiting(), opened.requests.waiting()
+        requested = list(opened.requests.read(sent))
+        with replaying(options.sandbox, venue) as replayer, open_history(opened.history_file) as history:
+            pipeline = Pipeline(history, started, replayer, progress)
+            stored = AskedTerms(opened.usual_terms(), pipeline.settings, requested)
+            redacted = partial(_redacted, stored, options, agent)
+            pipeline.admit(redacted(arrivals(traces, started)))
+            pipeline.admit(outcome.recorded(started) for outcome in outcomes)
+            late = addressed(evaluated, history.traces()) if evaluated else ()
+            pipeline.admit([Outcome(of.id, success, of.agent).recorded(started) for of, success in late])
+            named = {agent} if agent else set(pipeline.arrived)
+            pipeline.admit(redacted(opened.episodes.read(episodes)))
+            pipeline.assemble()
+            named = named or {*pipeline.settings, *pipeline.new, *stored.agents}
+            orders = opened.orders.waiting()
+            # A request must be later than the orders that it answers, and the lock may have taken time.
+            revalidations = [each for each in (*requested, *asked) if isinstance(each, RevalidationRequested)]
+            requests = [replace(request, at=started) for request in revalidations]
+            others = {*pipeline.new, *stored.agents, *(request.agent for request in requests)}
+            pipeline.learn(
+                _terms(stored, others, named, options, declared), opened.orders.read(orders), requests
+            )
+            expire_debris(opened, history, started)
+            authorities, entries = project(history, pipeline.promoter.standings())
+        opened.write_snapshots(authorities, entries)
+        opened.orders.remove(orders)
+        if any(request.agent == ANY_AGENT for request in requested):
+            opened.write_usual_terms(stored.usual)
+        opened.episodes.remove(episodes)
+        opened.requests.remove(sent)
+    drain_orders(opened)
+    return pipeline, named, started
+
+
 def _redacted(
-    pipeline: Pipeline, options: Options, agent: str | None, events: Iterable[Event]
+    stored: AskedTerms, options: Options, agent: str | None, events: Iterable[Event]
 ) -> Iterator[Event]:
     """Under the terms that each agent is about to have."""
 
     @cache
     def fields(of: str) -> tuple[str, ...]:
-        return (options if agent in (None, of) else Options()).secret_fields(pipeline.terms(of))
+        return (options if agent in (None, of) else Options()).secret_fields(stored[of])
 
     for event in events:
         yield (
@@ -92,9 +133,8 @@ def _redacted(
         )
 
 
-def _terms(pipeline: Pipeline, named: set[str], options: Options, declared: Declared) -> dict[str, Terms]:
-    given = dict.fromkeys(pipeline.new, Options()) | dict.fromkeys(named, options)
-    return {
-        agent: each.terms(pipeline.terms(agent), declared.tools.get(agent, {}))
-        for agent, each in given.items()
-    }
+def _terms(
+    stored: AskedTerms, others: set[str], named: set[str], options: Options, declared: Declared
+) -> dict[str, Terms]:
+    given = dict.fromkeys(others, Options()) | dict.fromkeys(named, options)
+    return {agent: each.terms(stored[agent], declared.tools.get(agent, {})) for agent, each in given.items()}

@@ -11,6 +11,7 @@ from trodden.trace import Trace
 from trodden.values import digest
 from trodden_cli.snapshots import latest_settings
 from trodden_services.embedded import EmbeddedRunner, Worker, batches
+from trodden_services.historian.assembly import AT_A_TIME, assembled, hold, ripe
 from trodden_services.historian.history import History
 from trodden_services.historian.joiner import join
 from trodden_services.historian.revalidations import RevalidationSchedule
@@ -58,8 +59,18 @@ class Pipeline:
         """Record what is new among traces and outcomes. No decider sees them before the terms are known."""
         for batch in batches(arrivals):
             self.arrived.update(event.agent for event in batch if isinstance(event, TraceArrived))
-            self.new.update(event.agent for event in self._history.append(join(self._history, batch)))
+            self._join(hold(self._history.spans, batch))
             self._progress("Reading traces", self.arrived.total(), None)
+
+    def assemble(self) -> None:
+        """Make episodes of the held spans that have fallen quiet, once all that waits has been admitted."""
+        held = self._history.spans
+        bundles = ripe(held, self._now)
+        for start in range(0, len(bundles), AT_A_TIME):
+            self._join(assembled(held, bundles[start : start + AT_A_TIME], self._history.tombstones.covers))
+
+    def _join(self, arrivals: list[Event]) -> None:
+        self.new.update(event.agent for event in self._history.append(join(self._history, arrivals)))
 
     def learn(
         self, terms: Mapping[str, Terms], orders: Iterable[Event] = (), asked: Iterable[Event] = ()

@@ -45,14 +45,23 @@ def run_service(name: str, settings: Settings, service: Service) -> int:
             gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
             await service(settings, health)
 
-    return run_process(name, settings, monitored)
+    return run_on_kafka(name, settings, monitored)
+
+
+def run_on_kafka(name: str, settings: Settings, main: Callable[[], Awaitable[None]]) -> int:
+    async def work() -> None:
+        with explaining_kafka_errors(settings.kafka):
+            await create_topics(settings.kafka)
+        await main()
+
+    return run_process(name, settings, work)
 
 
 def run_process(name: str, settings: Settings, main: Callable[[], Awaitable[None]]) -> int:
     """The exit status: 0 after SIGTERM or SIGINT, and 1 after any error, for a supervisor to restart it."""
     log_as_json(name, settings.monitoring.log_level)
     try:
-        asyncio.run(_until_signalled(settings.kafka, main))
+        asyncio.run(_until_signalled(main))
     except TroddenError as error:
         log.error("%s", error)
         return 1
@@ -63,13 +72,8 @@ def run_process(name: str, settings: Settings, main: Callable[[], Awaitable[None
     return 0
 
 
-async def _until_signalled(kafka: KafkaSettings, main: Callable[[], Awaitable[None]]) -> None:
-    async def work() -> None:
-        with explaining_kafka_errors(kafka):
-            await create_topics(kafka)
-        await main()
-
-    working, ending = asyncio.create_task(work()), asyncio.Event()
+async def _until_signalled(main: Callable[[], Awaitable[None]]) -> None:
+    working, ending = asyncio.ensure_future(main()), asyncio.Event()
     working.add_done_callback(lambda _: ending.set())
     for number in signal.SIGTERM, signal.SIGINT:
         asyncio.get_running_loop().add_signal_handler(number, ending.set)

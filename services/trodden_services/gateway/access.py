@@ -11,6 +11,7 @@ from trodden.api import is_loopback
 from trodden.errors import TroddenError
 from trodden.events import ANY_AGENT
 from trodden.tokens import RIGHTS, Right, Token, TokenFile
+from trodden.trace import DEFAULT_AGENT
 from trodden_services.gateway.backend import BackendUnavailableError
 from trodden_services.gateway.rates import RateLimit
 from trodden_services.gateway.replies import RefusalError
@@ -31,6 +32,14 @@ class Caller:
 
     def covers(self, agent: str) -> bool:
         return self.agent in (ANY_AGENT, agent)
+
+    def agent_of(self, request: web.Request) -> str:
+        """The agent of whatever in the request names none."""
+        agent = request.query.get("agent") or (DEFAULT_AGENT if self.agent == ANY_AGENT else self.agent)
+        if agent == ANY_AGENT:
+            raise TroddenError(f"{ANY_AGENT!r} stands for every agent, so it cannot be the name of one")
+        self.need_agent(agent)
+        return agent
 
     def need_agent(self, agent: str) -> None:
         if not self.covers(agent):

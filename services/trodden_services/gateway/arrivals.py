@@ -45,8 +45,7 @@ class Arrivals:
         return await self._take(request, self._access.caller(request, "outcomes"), "outcome", _outcome)
 
     async def _take(self, request: web.Request, caller: Caller, kind: str, read: _Reader) -> web.Response:
-        usual = request.query.get("agent") or (DEFAULT_AGENT if caller.agent == ANY_AGENT else caller.agent)
-        caller.need_agent(usual)
+        usual = caller.agent_of(request)
         lines = _lines(await body_of(request), request.content_type)
         # In a thread, so that a large batch does not hold up a quarantine.
         events, errors = await asyncio.to_thread(self._read, lines, lambda line: read(line, caller, usual))

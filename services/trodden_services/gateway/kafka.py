@@ -7,14 +7,12 @@ from time import monotonic
 
 from aiokafka.errors import KafkaError
 
-from trodden.errors import TroddenError
 from trodden.events import Event, Topic
-from trodden.wire import encode
 from trodden_services.fleet.follower import Follower
 from trodden_services.fleet.observability import Health
 from trodden_services.fleet.publisher import Publisher
 from trodden_services.fleet.settings import KafkaSettings, Settings
-from trodden_services.gateway.backend import BackendUnavailableError
+from trodden_services.gateway.backend import BackendUnavailableError, check_size
 from trodden_services.gateway.grants import FollowedGrants
 from trodden_services.gateway.server import listening
 
@@ -36,8 +34,7 @@ class KafkaBackend:
         return f"the gateway has not heard from Kafka for {behind:.0f} s" if behind > CURRENT_SECONDS else ""
 
     def check(self, event: Event) -> None:
-        if (size := len(event.key.encode()) + len(encode(event))) > self._largest:
-            raise TroddenError(f"it takes {size:,} bytes, and kafka.max_event_bytes is {self._largest:,}")
+        check_size(event, self._largest)
 
     async def publish(self, events: Sequence[Event]) -> None:
         try:

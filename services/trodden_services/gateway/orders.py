@@ -8,11 +8,11 @@ from http import HTTPStatus
 from aiohttp import web
 
 from trodden.api import Breakage, NewTerms, Order, Ordered, Receipt, Revalidation
-from trodden.events import LIVE, Approved, Configured, QuarantineOrdered, RevalidationRequested, StateChanged
+from trodden.events import LIVE, Approved, Configured, QuarantineOrdered, RevalidationRequested
 from trodden.link import breakage_reason
 from trodden.rule_checks import check_against
 from trodden_services.gateway.access import Access, Caller
-from trodden_services.gateway.backend import Backend, BackendUnavailableError
+from trodden_services.gateway.backend import Backend, BackendUnavailableError, Version
 from trodden_services.gateway.replies import RefusalError, body_of, decoded, reply
 
 log = logging.getLogger(__name__)
@@ -76,7 +76,7 @@ class Orders:
         log.info("%s set the terms of agent %r", caller.holder or "a local caller", new.agent)
         return reply(Receipt(1))
 
-    def _latest(self, version: str, caller: Caller) -> StateChanged:
+    def _latest(self, version: str, caller: Caller) -> Version:
         """The agent and the family come from the lifecycle, so that a caller cannot claim another's."""
         change = self._backend.grants.latest(version)
         if change and caller.covers(change.agent):
@@ -88,7 +88,7 @@ class Orders:
     async def _record(
         self,
         kind: type[Approved | QuarantineOrdered],
-        change: StateChanged,
+        change: Version,
         by: str,
         reason: str,
         **more: bool,

@@ -7,6 +7,7 @@ undoes the join along with its offsets, or leads to the very same events being p
 import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from trodden.evidence import Sighting
 from trodden.private_files import FILE_MODE, FOLDER_MODE
 from trodden.values import digest
 from trodden_services.fleet.records import Partition
+from trodden_services.historian.assembly import assembled, hold
 from trodden_services.historian.database import connected, has_residue, rewrite
 from trodden_services.historian.history import History
 from trodden_services.historian.joiner import join
@@ -69,13 +71,21 @@ class Archive:
         with self._in_use, self._reader.cursor() as connection:
             yield connection
 
-    def write(self, events: Sequence[Event], offsets: Offsets, now: float) -> Written:
-        """One transaction. Whatever the last one left to publish must have been `published`."""
+    def write(
+        self, events: Sequence[Event], offsets: Offsets, now: float, bundles: Sequence[str] = ()
+    ) -> Written:
+        """One transaction. Whatever the last one left to publish must have been `published`.
+
+        `bundles` are held spans to assemble.
+        """
         self.connection.begin()
         self._remember([event.sighting for event in events if isinstance(event, Sighted)])
         fresh = self.history.append([e for e in events if e.topic not in (Topic.ARRIVALS, Topic.SIGHTINGS)])
         outbox = Outbox((), ())
-        if arrivals := [event for event in events if event.topic is Topic.ARRIVALS]:
+        arrivals = hold(self.history.spans, [event for event in events if event.topic is Topic.ARRIVALS])
+        if bundles:
+            arrivals += assembled(self.history.spans, bundles, self.history.tombstones.covers)
+        if arrivals:
             before = self.history.position
             outbox = Outbox(self.history.append(join(self.history, arrivals)), self._sighted(before, now))
             if any(outbox):
@@ -96,6 +106,9 @@ class Archive:
         for (after,) in self.connection.execute("SELECT after FROM outbox").fetchall():
             return Outbox(list(self.history.read([Topic.TRACES], after)), self._sighted(after, now))
         return Outbox((), ())
+
+    def is_assembling(self) -> bool:
+        return bool(self.history.spans.due(inf) or self.connection.execute("FROM outbox").fetchall())
 
     def published(self) -> None:
         self.connection.execute("DELETE FROM outbox")

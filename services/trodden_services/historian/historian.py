@@ -22,6 +22,7 @@ from trodden_services.fleet.publisher import Publisher
 from trodden_services.fleet.records import DeadLetter, Partition, Record
 from trodden_services.fleet.settings import KafkaSettings
 from trodden_services.historian.archive import Archive, Outbox
+from trodden_services.historian.assembly import AT_A_TIME, ripe
 from trodden_services.historian.eraser import Eraser
 from trodden_services.historian.register import Register
 from trodden_services.historian.revalidations import RevalidationSchedule
@@ -33,6 +34,7 @@ log = logging.getLogger(__name__)
 NAME = "historian"
 _EXPIRE_EVERY_SECONDS = 60.0
 _MEASURE_EVERY_SECONDS = 5.0
+_ASSEMBLE_EVERY_SECONDS = 1.0
 # A transaction costs about the same for one event as for a hundred, so a trickle is left to gather.
 _SHORTEST_ROUND_SECONDS = 0.1
 
@@ -61,7 +63,7 @@ class Historian:
         """Only `thread`, which is a single one, touches the archive and the projections."""
         self._kafka, self._archive, self._new_assessor, self._thread = kafka, archive, assessor, thread
         self._publisher, self._meter, self._health = publisher, meter, health
-        self._revalidate_at = 0.0
+        self._revalidate_at = self._assemble_at = 0.0
         self._schedule = TickSchedule(archive.history.agents(), time.monotonic())
         self._last_ticks: dict[str, tuple[Partition, int]] = {}
         self._done = {each: archive.offsets.get(each, 0) for each in partitions_of(kafka, list(Topic))}
@@ -87,6 +89,7 @@ class Historian:
                 records, began = await reader.poll(), time.monotonic()
                 await self._take(records)
                 await self._revalidate(any(record.topic == Topic.SETTINGS for record in records))
+                await self._assemble(reader)
                 await self._tick(began)
                 if records:
                     await asyncio.sleep(began + _SHORTEST_ROUND_SECONDS - time.monotonic())
@@ -101,9 +104,10 @@ class Historian:
         """The ends are read last. If every position then equals them, nothing was in anybody's hands."""
         positions = {**await self._meter.committed(), NAME: dict(self._done)}
         ticks, restored = self._schedule.waiting(), self.restored
+        held = await self._on_thread(self._archive.is_assembling)
         spans = await self._meter.spans()
         lag = {service: sum(behind(at, spans).values()) for service, at in positions.items()}
-        caught_up = restored and not ticks and not any(lag.values())
+        caught_up = restored and not held and not ticks and not any(lag.values())
         letters = await self._meter.dead_letters(spans)
         return FleetStatus(caught_up, lag, ticks, letters, await self._stranded_replays(positions, spans))
 
@@ -146,6 +150,22 @@ class Historian:
             for topic, count in Counter(record.topic for record in records).items():
                 CONSUMED.labels(topic).inc(count)
         self._health.progressed(NAME)
+
+    async def _assemble(self, reader: Reader) -> None:
+        if time.monotonic() < self._assemble_at:
+            return
+        now = time.time()
+        if await self._on_thread(lambda: ripe(self._archive.history.spans, now)):
+            # A conversation only seems quiet while its other spans are still unread.
+            async for records in reader.backlog():
+                await self._take(records)
+            bundles = await self._on_thread(lambda: ripe(self._archive.history.spans, now))
+            for start in range(0, len(bundles), AT_A_TIME):
+                some = bundles[start : start + AT_A_TIME]
+                _, outbox = await self._on_thread(self._archive.write, [], {}, time.time(), some)
+                await self._publish(outbox)
+                self._health.progressed(NAME)
+        self._assemble_at = time.monotonic() + _ASSEMBLE_EVERY_SECONDS
 
     async def _readable(self, records: list[Record]) -> list[Event]:
         events, letters = [], []

@@ -22,7 +22,9 @@ from trodden.events import (
 from trodden.evidence import Case, Sighting
 from trodden.trace import Trace
 from trodden_services.decider import TermsByAgent
+from trodden_services.historian.assembly import drop_forgotten, make_room
 from trodden_services.historian.database import connected, has_residue, rewrite
+from trodden_services.historian.held_spans import HeldSpans
 from trodden_services.historian.rows import Row, case_row, content_row, inflated, permanent_rows
 from trodden_services.tombstones import Tombstones
 
@@ -52,6 +54,7 @@ class History:
         )
         self.position: int = self._rows(f"SELECT coalesce(max(position), 0) FROM ({positions})")[0][0]
         """Of the latest thing recorded."""
+        self.spans = HeldSpans(connection)
         self.tombstones = Tombstones(self.read([Topic.ERASURES]))
 
     def append(self, events: Sequence[Event]) -> list[Event]:
@@ -119,11 +122,14 @@ class History:
     def expire(self, now: float, coming: Mapping[str, Terms] = {}, grace: float = RESIDUE_SECONDS) -> int:
         """Says how many traces went. Terms that are `coming` count in place of those recorded."""
         terms, count = self.terms(), "SELECT count(DISTINCT episode) FROM cases"
-        for agent, oldest in self._rows("SELECT agent, min(arrived) FROM content GROUP BY agent"):
+        kept = "SELECT agent, arrived FROM content UNION ALL SELECT agent, arrived FROM spans"
+        for agent, oldest in self._rows(f"SELECT agent, min(arrived) FROM ({kept}) GROUP BY agent"):
             period = coming.get(agent, terms[agent]).policy.retention_seconds
             if oldest <= now - period:
                 self._rows("DELETE FROM content WHERE agent = ? AND arrived <= ?", agent, now - period)
                 self._rows("INSERT INTO residue VALUES (?, false)", oldest + period)
+        self.spans.expire(now, lambda agent: coming.get(agent, terms[agent]).policy.retention_seconds)
+        make_room(self.spans, now)
         self._rows("UPDATE residue SET due = true WHERE since <= ?", now - grace)
         before: int = self._rows(count)[0][0]
         self._drop_unused_cases()
@@ -144,6 +150,7 @@ class History:
     def _erase(self, orders: Sequence[Forgotten]) -> None:
         for order in orders:
             self.tombstones.evolve(order)
+        drop_forgotten(self.spans, self.tombstones.covers)
         bodies = [body for body, case in self._cases() if self.tombstones.covers(case.trace)]
         self._rows(f"DELETE FROM content WHERE body IN {_LISTED}", bodies)
         self._drop_unused_cases()

@@ -23,6 +23,7 @@ from trodden.events.learning import (
     ReplayRequested,
     RevalidationRequested,
     Sighted,
+    SpansArrived,
     Tick,
     TraceArrived,
     TraceRecorded,
@@ -52,6 +53,7 @@ __all__ = [
     "ReplayRequested",
     "RevalidationRequested",
     "Sighted",
+    "SpansArrived",
     "State",
     "StateChanged",
     "Target",
@@ -66,6 +68,7 @@ __all__ = [
 EVENTS: tuple[type[Event], ...] = (
     Configured,
     TraceArrived,
+    SpansArrived,
     OutcomeRecorded,
     TraceRecorded,
     Sighted,

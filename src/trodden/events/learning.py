@@ -5,6 +5,7 @@ from trodden.events.topics import Cause, Event, Terms, Topic
 from trodden.evidence import Case, Sighting, Tie
 from trodden.policy import Policy
 from trodden.procedures.model import Procedure
+from trodden.readers.otlp.spans import Span
 from trodden.trace import Trace
 
 
@@ -24,6 +25,19 @@ class TraceArrived(Event, frozen=True, kw_only=True):
     @property
     def key(self) -> str:
         return self.trace.id
+
+
+class SpansArrived(Event, frozen=True, kw_only=True):
+    """Spans and log records as they were exported. The historian assembles them once they are `due`."""
+
+    topic = Topic.ARRIVALS
+    spans: tuple[Span, ...]
+    id_attributes: tuple[str, ...]
+    due: float
+
+    @property
+    def key(self) -> str:
+        return self.id
 
 
 class OutcomeRecorded(Event, frozen=True, kw_only=True):

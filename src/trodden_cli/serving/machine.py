@@ -43,11 +43,11 @@ async def supervise(environment: Mapping[str, str]) -> None:
 
 
 def stop_with_parent(pipe: int) -> None:
-    """Stops this service, as SIGTERM does, once the `supervise` that started it has gone."""
+    """Stops this service, as SIGTERM does, once the process that started it has gone."""
 
     def watch() -> None:
         os.read(pipe, 1)
-        log.warning("stopping, because `serve all` has gone")
+        log.warning("stopping, because the process that started it has gone")
         os.kill(os.getpid(), signal.SIGTERM)
 
     threading.Thread(target=watch, name="trodden-parent", daemon=True).start()
