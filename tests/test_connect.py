@@ -199,11 +199,11 @@ def test_a_forked_child_follows_and_records_and_both_flush_at_exit(door):
 def test_send_delivers_what_learn_would_read_through_an_outage(door, tmp_path, monkeypatch):
     monkeypatch.setattr(send, "BATCH_LINES", 50)
     file = write_traces(tmp_path / "traces.jsonl", records())
-    door.backend.trouble = "Kafka is away"
+    door.backend.refuses = (TraceArrived,)
     with ThreadPoolExecutor() as pool:
         status = pool.submit(main, ["send", str(file), "--url", door.url])
         eventually(lambda: door.backend.put_off)
-        door.backend.trouble = ""
+        door.backend.refuses = ()
 
     assert status.result() == 0
     assert traces(door) == list(read_traces([file], pytest.fail))

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 
 from trodden.redaction.names import Kind, kind_of
 from trodden.redaction.placeholders import PLACEHOLDER
@@ -65,20 +64,21 @@ _REMARK = re.compile(
     r"|please|is|was|has|cannot|can|at|it|this|field|value|reset|changed|updated|denied|failed|approved|pending"
 )
 _SHORTEST_TOKEN = 6
-_LONGEST_WORD = 200
-
-
-@lru_cache(maxsize=2**15)
-def _is_clue(word: bytes) -> bool:
-    return _CLUE.search(word) is not None
+_LONGEST_WORD, _MOST_WORDS = 30, 2**15
+_plain_words: set[bytes] = set()
+"""Words already seen to be no clue. It only saves time."""
 
 
 def may_hold_secret(text: str, hints: tuple[str, ...]) -> bool:
     """False for most text, at a small part of the cost of searching it."""
     if "://" in text or "Basic " in text or (hints and any(map(text.lower().__contains__, hints))):
         return True
-    words = set(text.encode(errors="replace").translate(_LETTERS).split())
-    return max(map(len, words), default=0) > _LONGEST_WORD or any(map(_is_clue, words))
+    new = set(text.encode(errors="replace").translate(_LETTERS).split()) - _plain_words
+    if any(map(_CLUE.search, new)):
+        return True
+    if new and len(_plain_words) < _MOST_WORDS:
+        _plain_words.update([word for word in new if len(word) <= _LONGEST_WORD][:_MOST_WORDS])
+    return False
 
 
 def secrets_under(kind: Kind, value: str) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """Redaction of a whole trace, of a piece of one, and of a message."""
 
 import secrets
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, partial
 
 from msgspec.structs import replace
@@ -106,7 +106,7 @@ def _numbered(trace: Trace, found: Findings) -> Trace:
     said, replies = list(transcript.said), list(transcript.replies)
     calls = [Call(c.id, c.name, c.arguments, c.turn, c.text, c.flagged) for c in transcript.calls]
     # In the order in which things happened, so that a longer recording numbers its beginning alike.
-    parts = (said, replies, calls, calls)
+    parts: tuple[Sequence[Utterance | Call], ...] = (said, replies, calls, calls)
     for _, part, index in sorted((x.turn, p, i) for p, each in enumerate(parts) for i, x in enumerate(each)):
         if part < 2:
             spoken = replies if part else said
