@@ -105,6 +105,7 @@ def test_outcomes_are_read_as_people_save_them(tmp_path, text, encoding):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
+        ("", "is empty"),
         ("a,true\n", "no header"),
         ("id,success\na,true\nb,0.5\n", 'outcomes:3: `success` must be true, false or empty, not "0.5"'),
         ("id,success\n,false\n", "`id` must be"),

@@ -16,6 +16,8 @@ def read_document(path: str | PathLike[str], understand: Callable[[str], T]) -> 
     try:
         with opened_text(Path(path)) as stream:
             text = checked(stream.read(LARGEST_RECORD + 1))
+        if not text.strip():
+            raise TroddenError("the file is empty; check what wrote it")
         return understand(text)
     except TroddenError as error:
         raise TroddenError(f"{path}: {error}") from None

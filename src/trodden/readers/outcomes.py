@@ -6,7 +6,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NoReturn
 
 import msgspec
 
@@ -57,12 +56,11 @@ def _rows(path: Path) -> Iterator[tuple[int, Json]]:
     if not is_json:
         yield from read_document(path, _table)
         return
-    for line, value in records_in(path, _refuse):
+    problems: list[Problem] = []
+    for line, value in records_in(path, problems.append):
         yield from ((line, row) for row in (value if isinstance(value, list) else [value]))
-
-
-def _refuse(problem: Problem) -> NoReturn:
-    raise TroddenError(str(problem))
+    if problems:
+        raise TroddenError(str(problems[0]))
 
 
 def _table(text: str) -> list[tuple[int, Json]]:

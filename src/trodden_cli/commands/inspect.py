@@ -43,9 +43,9 @@ def run(given: Namespace) -> int:
             print(msgspec.json.encode(_understood(trace, files.format)).decode())
         else:
             _tell(trace, files.format)
-    if not given.json:
+    if not given.json or not formats:
         kinds = ", ".join(f"{number:,} {name}" for name, number in formats.items())
-        say(f"{counted(formats.total(), 'trace')}{': ' if kinds else ''}{kinds}.", "bold")
+        say(f"{counted(formats.total(), 'trace')}{': ' if kinds else ''}{kinds}.", "bold", stderr=given.json)
     files.sum_up("read")
     return 1 if files.problems else 0
 
