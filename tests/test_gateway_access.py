@@ -24,6 +24,8 @@ ASKS = {
     "history": ("history", lambda client: client.get("/v1/history/entries", list)),
     "approve": ("operate", lambda client: client.order("approve", writer().id, "why")),
     "quarantine": ("operate", lambda client: client.order("quarantine", writer().id, "why")),
+    "forget": ("operate", lambda client: client.post("/v1/erasures", {"kind": "trace", "name": "a"}, dict)),
+    "receipts": ("operate", lambda client: client.get("/v1/erasures", list)),
     "terms": ("operate", lambda client: client.configure("desk", Terms())),
 }
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from math import inf
 
 from trodden.api import Forgetting
+from trodden.events import SpansArrived
 from trodden.private_files import DRAFT_PREFIX
 from trodden.status import Erasure
 from trodden.store import Store
@@ -13,6 +14,7 @@ from trodden_cli.locking import locked
 from trodden_cli.orders import drain_orders
 from trodden_cli.snapshots import project
 from trodden_services.embedded import EmbeddedRunner
+from trodden_services.historian.assembly import hold
 from trodden_services.historian.history import History, open_history
 from trodden_services.historian.inquiry import inquire, withdrawals
 from trodden_services.promoter.decider import Promoter
@@ -23,8 +25,11 @@ def forget(store: Store, order: Forgetting, before_waiting: Callable[[], None] =
         # Orders may be a campaign's verdicts, whose reasons can quote a procedure.
         orders = store.orders.waiting()
         with open_history(store.history_file) as history:
-            waiting = list(store.episodes.read(store.episodes.waiting()))
-            forgotten = inquire(history, order, waiting, time.time())
+            # A batch of spans mixes people, who can be told apart only once their spans are held together.
+            arrived = list(store.episodes.read(store.episodes.waiting()))
+            batches = [event for event in arrived if isinstance(event, SpansArrived)]
+            hold(history.spans, batches)
+            forgotten = inquire(history, order, arrived, time.time())
             withdrawn = withdrawals(history, forgotten)
             # The promoter starts from the erased history, so that it has nothing to quote.
             history.append([forgotten])
@@ -34,7 +39,8 @@ def forget(store: Store, order: Forgetting, before_waiting: Callable[[], None] =
             # Before the commit, unlike elsewhere: serving less than the history grants is safe.
             store.write_snapshots(*project(history, promoter.standings()))
         store.orders.remove(orders)
-        store.episodes.discard(lambda event: not history.tombstones.left_of(event))
+        held = {batch.id for batch in batches}
+        store.episodes.discard(lambda event: event.id in held or not history.tombstones.left_of(event))
         for inbox in store.inboxes:
             inbox.clear_debris(inf)
         journals = store.folder.glob("campaigns/*.jsonl") if forgotten.versions else ()

@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection
 from msgspec.structs import replace
 
 from trodden.errors import TroddenError
-from trodden.events import Event, Tick, Topic
+from trodden.events import Event, SpansArrived, Tick, Topic
 from trodden.wire import encode
 from trodden_services.fleet.dead_letters import event_of, waiting_letters
 from trodden_services.fleet.follower import Reader, partitions_of
@@ -117,7 +117,7 @@ class Sweep:
         return event is not None and self._left_of(event) is not event
 
     async def _letters(self, everything: bool) -> None:
-        """A letter that cannot be read may be anybody's, so it does not survive."""
+        """A letter that cannot be read may be anybody's, as may a batch of spans, so neither survives."""
         ends = await self._ends([DEAD_LETTERS])
         letters = [each.letter for each in await waiting_letters(self._kafka)]
         readable = [
@@ -127,7 +127,7 @@ class Sweep:
             await self._publisher.put_aside(
                 letter if left is event else replace(letter, value=encode(left), cause=ERASED)
                 for letter, event, left in readable
-                if left
+                if left and not isinstance(left, SpansArrived)
             )
             await self._meter.cut(ends)
 

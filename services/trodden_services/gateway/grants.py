@@ -4,7 +4,7 @@ import asyncio
 from collections import defaultdict
 
 from trodden.authority import Authority
-from trodden.events import ANY_AGENT, LIVE, Configured, Event, StateChanged
+from trodden.events import ANY_AGENT, LIVE, Configured, Event, Forgotten, StateChanged
 from trodden_services.decider import TermsByAgent
 from trodden_services.roster import Roster
 
@@ -14,6 +14,7 @@ class FollowedGrants:
         self._roster, self._terms = Roster(), TermsByAgent()
         self._versions: dict[str, StateChanged] = {}
         self._withheld: defaultdict[str, set[str]] = defaultdict(set)
+        self._erased: set[str] = set()
         self._authorities: dict[str, Authority] = {}
         self._news: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
 
@@ -23,6 +24,11 @@ class FollowedGrants:
             self._versions[event.version] = self._roster.latest(event.procedure) or event
             self._release(event.agent)
             self._announce(event.agent)
+        elif isinstance(event, Forgotten):
+            # It does not wait for the promoter, which may be stopped.
+            self._erased.update(event.versions)
+            for agent in list(self._authorities) if event.versions else ():
+                self._announce(agent)
         elif isinstance(event, Configured):
             self._terms.evolve(event)
             for agent in list(self._authorities) if event.agent == ANY_AGENT else [event.agent]:
@@ -30,7 +36,10 @@ class FollowedGrants:
 
     def authority(self, agent: str) -> Authority:
         if agent not in self._authorities:
-            granted = Authority.under(self._terms[agent], self._roster.changes(agent, "active"))
+            active = [
+                each for each in self._roster.changes(agent, "active") if each.version not in self._erased
+            ]
+            granted = Authority.under(self._terms[agent], active)
             self._authorities[agent] = granted.without(self._withheld[agent])
         return self._authorities[agent]
 

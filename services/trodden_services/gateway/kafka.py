@@ -25,7 +25,7 @@ class KafkaBackend:
     def __init__(self, kafka: KafkaSettings, publisher: Publisher) -> None:
         self._publisher, self._largest = publisher, kafka.max_event_bytes
         self.grants = FollowedGrants()
-        self.follower = Follower(kafka, (Topic.SETTINGS, Topic.LIFECYCLE), self.grants.evolve)
+        self.follower = Follower(kafka, (Topic.SETTINGS, Topic.LIFECYCLE, Topic.ERASURES), self.grants.evolve)
 
     def doubt(self) -> str:
         behind = monotonic() - self.follower.current_at

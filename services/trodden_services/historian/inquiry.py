@@ -1,7 +1,7 @@
 """Finds what an order to forget is about: the traces, and the procedures that hold their values."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 
 from trodden.api import Forgetting
@@ -11,19 +11,17 @@ from trodden.procedures.literals import literals, spelled
 from trodden.procedures.model import Procedure
 from trodden.trace import Trace
 from trodden.values import digest
+from trodden_services.historian.assembly import held_traces
 from trodden_services.historian.history import History
 from trodden_services.historian.joiner import episode_of
 from trodden_services.tombstones import target_of, targets_of, traces_in, transcript_of, value_of
-
-ENOUGH_OTHERS = 2
-"""A value is nobody's own once so many other people's traces hold it. One other may share a home."""
 
 
 def inquire(history: History, order: Forgetting, waiting: Sequence[Event], now: float) -> Forgotten:
     """`waiting` are the events that are kept outside the history. An order given again gets its receipt."""
 
     def traces() -> Iterator[Trace]:
-        everywhere = chain(history.traces(), *map(traces_in, waiting))
+        everywhere = chain(history.traces(), held_traces(history.spans), *map(traces_in, waiting))
         return (trace for trace in everywhere if order.agent in (ANY_AGENT, trace.agent))
 
     target = target_of(order.agent, order.kind, order.name)
@@ -36,13 +34,12 @@ def inquire(history: History, order: Forgetting, waiting: Sequence[Event], now: 
 
     theirs = list(filter(is_theirs, traces())) if named else []
     procedures = _procedures(history, order.agent)
-    held = set().union(*map(literals, procedures))
-    own = _own(set().union(*(_found(held, trace) for trace in theirs)), traces(), is_theirs)
-    stated = [*order.values, *([order.name] if order.kind == "subject" else [])]
-    own_by_statement = {each for each in held for value in spelled(stated) if f" {value} " in f" {each} "}
-    if not theirs and not order.values:
-        own_by_statement = set()
-    own |= own_by_statement
+    held, terms = set().union(*map(literals, procedures)), history.terms()
+    enough = max((terms[trace.agent].policy.constant_tasks for trace in theirs), default=0)
+    others = (trace for trace in traces() if not is_theirs(trace))
+    own = _unshared(set().union(*(_found(held, trace) for trace in theirs)), others, enough)
+    stated = [*order.values, *([order.name] if order.kind == "subject" and theirs else [])]
+    own |= {each for each in held for value in spelled(stated) if f" {value} " in f" {each} "}
     holders = {procedure.id: procedure for procedure in procedures if own & literals(procedure)}
     if not theirs and not holders:
         return _earlier(history, order, target)
@@ -101,14 +98,12 @@ def _found(wanted: Collection[str], trace: Trace) -> set[str]:
     return {literal for literal in wanted if f" {literal} " in text}
 
 
-def _own(doubtful: set[str], traces: Iterator[Trace], is_theirs: Callable[[Trace], bool]) -> set[str]:
-    others: defaultdict[str, set[str]] = defaultdict(set)
-    for trace in traces:
-        if not doubtful:
-            break
-        if not is_theirs(trace):
-            for literal in _found(doubtful, trace):
-                others[literal].add(trace.subject or trace.task or trace.id)
-                if len(others[literal]) >= ENOUGH_OTHERS:
-                    doubtful.remove(literal)
+def _unshared(doubtful: set[str], others: Iterator[Trace], enough: int) -> set[str]:
+    """Those that too few other people share for a procedure to have taken them in from these alone."""
+    owners: defaultdict[str, set[str]] = defaultdict(set)
+    while doubtful and (trace := next(others, None)):
+        for literal in _found(doubtful, trace):
+            owners[literal].add(trace.subject or trace.task or trace.id)
+            if len(owners[literal]) >= enough:
+                doubtful.remove(literal)
     return doubtful
