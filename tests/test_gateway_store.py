@@ -64,7 +64,7 @@ def test_what_was_acknowledged_survives_a_kill_and_the_routes_of_a_fleet_work(tm
         gateway.kill()
     with serving(tmp_path) as gateway:
         url = ["--url", gateway.url]
-        assert main(["configure", "--tools", tools, *url]) == 0
+        assert main(["configure", "--tools", tools, "--policy", "default", *url]) == 0
         look_up, *_ = eventually(lambda: active(store, "read"))
         assert main(["learn", "--store", str(store)]) == 0
         assert main(["quarantine", look_up.id, "--reason", "by the gateway", *url]) == 0

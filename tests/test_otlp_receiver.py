@@ -97,6 +97,15 @@ def test_a_gzip_bomb_is_refused_without_being_unpacked(body, kind, monkeypatch):
     assert peak < 4 * LARGEST_BODY
 
 
+def test_a_large_resource_is_not_copied_to_thousands_of_spans():
+    document = json.loads(batch(*[{"gen_ai.a": "b"}] * 2000))
+    attributes = [{"key": "padding", "value": {"stringValue": "x" * 2**20}}]
+    document["resourceSpans"][0]["resource"] = {"attributes": attributes}
+    with gateway() as running:
+        status, answer, _ = export(running.port, json.dumps(document), kind=JSON)
+    assert status == 400 and "resource is too large" in json.loads(answer)["message"]
+
+
 def test_a_sender_is_told_to_retry_what_was_not_stored():
     with gateway(requests_per_second=1) as running:
         running.backend.trouble = "Kafka is away"

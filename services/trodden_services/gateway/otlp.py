@@ -24,7 +24,7 @@ from trodden_services.fleet.settings import GatewaySettings
 from trodden_services.gateway.access import Access, Caller
 from trodden_services.gateway.backend import Backend, BackendUnavailableError
 from trodden_services.gateway.metrics import LINES
-from trodden_services.gateway.otlp_limits import check_parts
+from trodden_services.gateway.otlp_limits import MOST_REPEATED, check_parts
 from trodden_services.gateway.otlp_replies import LOGS, TRACES, exported, is_json
 from trodden_services.gateway.replies import RefusalError, body_of
 
@@ -91,8 +91,9 @@ class Receiver:
 
     def _traces(self, body: bytes, as_json: bool, agent: str, _: Caller) -> _Intake:
         check_parts(body, as_json, logs=False)
+        decoded = decode_traces(body, as_json, MOST_REPEATED)
         # Only a log record can be an outcome, and the reader knows one by its name.
-        spans = [replace(s, name="") if s.name == EVALUATION else s for s in decode_traces(body, as_json)]
+        spans = [replace(s, name="") if s.name == EVALUATION else s for s in decoded]
         # Other spans link those of models and tools, and often only a web server's names the conversation.
         return self._taken(agent, [s if is_relevant(s) else self._bare(s, SUBJECT) for s in spans], _Intake())
 
@@ -100,7 +101,7 @@ class Receiver:
         """An agent's exporter sends all its logs, so the rest are passed over without complaint."""
         check_parts(body, as_json, logs=True)
         intake, kept = _Intake(), []
-        for record in decode_logs(body, as_json):
+        for record in decode_logs(body, as_json, MOST_REPEATED):
             right = _RIGHT_FOR.get(record.name)
             if right is None:
                 continue

@@ -6,6 +6,8 @@ from trodden_services.gateway.replies import RefusalError
 
 MOST_PARTS = 500_000
 """Protobuf messages, or JSON objects and arrays. An attribute is two."""
+MOST_REPEATED = 32 * 2**20
+"""Bytes of resource attributes, counted once for each span that has them."""
 
 _LENGTH_DELIMITED = 2
 _FIXED_WIDTHS = {1: 8, 5: 4}

@@ -3,6 +3,7 @@
 import re
 from base64 import b64encode
 from collections.abc import Iterable
+from math import inf
 from typing import Any
 
 from msgspec import Struct
@@ -46,11 +47,12 @@ class Span(Struct, frozen=True):
         return next((str(value) for value in values if isinstance(value, str | int) and value != ""), None)
 
 
-def decode_traces(body: bytes, as_json: bool) -> list[Span]:
+def decode_traces(body: bytes, as_json: bool, most_repeated: float = inf) -> list[Span]:
     from opentelemetry.proto.trace.v1.trace_pb2 import Status, TracesData
 
     spans = []
     for group in _message(TracesData(), body, as_json).resource_spans:
+        most_repeated = _left(most_repeated, group, sum(len(scope.spans) for scope in group.scope_spans))
         resource = _attributes(group.resource.attributes)
         spans += [
             Span(
@@ -70,11 +72,12 @@ def decode_traces(body: bytes, as_json: bool) -> list[Span]:
     return spans
 
 
-def decode_logs(body: bytes, as_json: bool) -> list[Span]:
+def decode_logs(body: bytes, as_json: bool, most_repeated: float = inf) -> list[Span]:
     from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
 
     records = []
     for group in _message(LogsData(), body, as_json).resource_logs:
+        most_repeated = _left(most_repeated, group, sum(len(scope.log_records) for scope in group.scope_logs))
         resource = _attributes(group.resource.attributes)
         for record in (record for scope in group.scope_logs for record in scope.log_records):
             attributes = resource | _attributes(record.attributes)
@@ -88,6 +91,13 @@ def decode_logs(body: bytes, as_json: bool) -> list[Span]:
 def is_relevant(span: Span) -> bool:
     """Whether it follows one of the conventions for models and agents."""
     return span.name == EVALUATION or any(key.startswith(_PREFIXES) for key in span.attributes)
+
+
+def _left(allowance: float, group: Any, count: int) -> float:
+    """Each span gets a copy of its resource's attributes, so a small batch can stand for very many bytes."""
+    if (allowance := allowance - int(group.resource.ByteSize()) * count) < 0:
+        raise TroddenError("the resource is too large to repeat for so many spans; export smaller batches")
+    return allowance
 
 
 def _message(message: Any, body: bytes, as_json: bool) -> Any:
