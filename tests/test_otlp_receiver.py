@@ -97,6 +97,12 @@ def test_a_gzip_bomb_is_refused_without_being_unpacked(body, kind, monkeypatch):
     assert peak < 4 * LARGEST_BODY
 
 
+def test_an_export_of_too_many_spans_is_refused(monkeypatch):
+    monkeypatch.setattr(otlp_limits, "MOST_SPANS", 2)
+    with gateway() as running:
+        assert [export(running.port, batch(*[{}] * count), kind=JSON)[0] for count in (2, 3)] == [200, 413]
+
+
 def test_a_large_resource_is_not_copied_to_thousands_of_spans():
     document = json.loads(batch(*[{"gen_ai.a": "b"}] * 2000))
     attributes = [{"key": "padding", "value": {"stringValue": "x" * 2**20}}]

@@ -24,7 +24,7 @@ from trodden_services.fleet.settings import GatewaySettings
 from trodden_services.gateway.access import Access, Caller
 from trodden_services.gateway.backend import Backend, BackendUnavailableError
 from trodden_services.gateway.metrics import LINES
-from trodden_services.gateway.otlp_limits import MOST_REPEATED, check_parts
+from trodden_services.gateway.otlp_limits import MOST_REPEATED, check_count, check_parts
 from trodden_services.gateway.otlp_replies import LOGS, TRACES, exported, is_json
 from trodden_services.gateway.replies import RefusalError, body_of
 
@@ -92,6 +92,7 @@ class Receiver:
     def _traces(self, body: bytes, as_json: bool, agent: str, _: Caller) -> _Intake:
         check_parts(body, as_json, logs=False)
         decoded = decode_traces(body, as_json, MOST_REPEATED)
+        check_count(len(decoded))
         # Only a log record can be an outcome, and the reader knows one by its name.
         spans = [replace(s, name="") if s.name == EVALUATION else s for s in decoded]
         # Other spans link those of models and tools, and often only a web server's names the conversation.
@@ -113,6 +114,7 @@ class Receiver:
                 kept.append(record)
             elif outcomes([record], self._settings.id_attributes):
                 kept.append(replace(self._bare(record, _VERDICT), name=EVALUATION))
+        check_count(len(kept))
         return self._taken(agent, kept, intake)
 
     def _taken(self, agent: str, spans: list[Span], intake: _Intake) -> _Intake:

@@ -6,6 +6,8 @@ from trodden_services.gateway.replies import RefusalError
 
 MOST_PARTS = 500_000
 """Protobuf messages, or JSON objects and arrays. An attribute is two."""
+MOST_SPANS = 20_000
+"""Or log events that are kept. A collector's usual batch is 8,192."""
 MOST_REPEATED = 32 * 2**20
 """Bytes of resource attributes, counted once for each span that has them."""
 
@@ -36,6 +38,14 @@ def check_parts(body: bytes, as_json: bool, logs: bool) -> None:
         raise RefusalError(
             HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
             f"an export may have {MOST_PARTS:,} parts, of which an attribute is two; send less at a time",
+        )
+
+
+def check_count(spans: int) -> None:
+    if spans > MOST_SPANS:
+        raise RefusalError(
+            HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
+            f"an export may have {MOST_SPANS:,} spans; send less at a time",
         )
 
 
