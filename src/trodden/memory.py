@@ -10,6 +10,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 
+from msgspec.structs import replace as replace_fields
+
 from trodden.authority import Authority
 from trodden.errors import TroddenError
 from trodden.events import OutcomeRecorded, QuarantineOrdered, TraceArrived
@@ -22,7 +24,7 @@ from trodden.readers.chat import trace_of, transcript_of
 from trodden.recall import Decision, Library
 from trodden.redaction import redact_trace
 from trodden.store import Store
-from trodden.trace import Transcript
+from trodden.trace import Trace, Transcript
 from trodden.values import digest
 
 log = logging.getLogger(__name__)
@@ -104,11 +106,22 @@ class Memory:
         `scopes` are the caller's. Give `conversation`, the id that you will `record` it under, and the
         policy's holdout share of conversations is left to the agent, which keeps the comparison alive.
         """
+        return self.decide(transcript_of(messages), now, tools, scopes, conversation=conversation)
+
+    def decide(
+        self,
+        transcript: Transcript,
+        now: datetime | str | None = None,
+        tools: Iterable[str | Mapping[str, Any]] | None = None,
+        scopes: Collection[str] | None = None,
+        *,
+        conversation: str | None = None,
+    ) -> Decision:
+        """`next`, for a conversation that one of `trodden.readers` has read."""
         authority, library = self._current()
         if conversation is not None and is_drawn(conversation, authority.policy.holdout):
             return Decision([], "this conversation is held out, to keep the comparison with the agent alive")
         names = None if tools is None else {_tool_name(tool) for tool in tools}
-        transcript = transcript_of(messages)
         decision = library.decide(transcript, _wall_clock(now), names, scopes)
         if decision.broken:
             self._withdraw(decision.broken, authority)
@@ -148,7 +161,11 @@ class Memory:
                 "scopes": None if scopes is None else sorted(scopes),
             }
         )
-        trace = redact_trace(trace, self._link.authority().secret_fields)
+        return self.record_trace(trace)
+
+    def record_trace(self, trace: Trace) -> str:
+        """`record`, for an episode that one of `trodden.readers` has read."""
+        trace = redact_trace(replace_fields(trace, agent=self.agent), self._link.authority().secret_fields)
         at = time.time()
         self._link.send(TraceArrived(id=uuid.uuid4().hex, agent=self.agent, at=at, trace=trace))
         return trace.id

@@ -46,6 +46,7 @@ def run(given: Namespace) -> None:
             store,
             files.traces(),
             outcomes=files.outcomes(),
+            evaluated=files.evaluated,
             catalogue=catalogue,
             sandbox=sandbox,
             venue=Venue(**venue_options(given)),
