@@ -6,7 +6,7 @@ from typing import Protocol, TypeAlias
 
 from trodden.authority import Authority
 from trodden.errors import TroddenError
-from trodden.events import OutcomeRecorded, QuarantineOrdered, TraceArrived
+from trodden.events import CallsReported, OutcomeRecorded, QuarantineOrdered, TraceArrived
 from trodden.store import Store
 from trodden.trace import DEFAULT_AGENT
 
@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 LOOK_EVERY_SECONDS = 0.25
 FLUSH_SECONDS = 10.0
 
-Report: TypeAlias = TraceArrived | OutcomeRecorded | QuarantineOrdered
+Report: TypeAlias = TraceArrived | OutcomeRecorded | QuarantineOrdered | CallsReported
 
 
 class Link(Protocol):
@@ -62,7 +62,10 @@ class StoreLink:
         return "the store cannot be read" if self._seen[0] is None else ""
 
     def send(self, event: Report) -> None:
-        self._store.send(event)
+        if isinstance(event, CallsReported) and event.announces_a_write:
+            self._store.send_durably([event])
+        else:
+            self._store.send(event)
 
     def flush(self, timeout: float) -> bool:
         return True

@@ -14,7 +14,7 @@ from msgspec.structs import replace as replace_fields
 
 from trodden.authority import Authority
 from trodden.errors import TroddenError
-from trodden.events import OutcomeRecorded, QuarantineOrdered, TraceArrived
+from trodden.events import CallReport, CallsReported, OutcomeRecorded, QuarantineOrdered, TraceArrived
 from trodden.evidence import is_drawn
 from trodden.issuing import issue_of
 from trodden.link import FLUSH_SECONDS, Link, StoreLink, breakage_reason
@@ -24,7 +24,7 @@ from trodden.readers.chat import trace_of, transcript_of
 from trodden.recall import Decision, Library
 from trodden.redaction import redact_trace
 from trodden.store import Store
-from trodden.trace import Trace, Transcript
+from trodden.trace import Call, Trace, Transcript
 from trodden.values import digest
 
 log = logging.getLogger(__name__)
@@ -130,6 +130,36 @@ class Memory:
         if caveat := self._link.caveat():
             return replace(decision, reason=f"{decision.reason}; {caveat}")
         return decision
+
+    def issued(self, decision: Decision, conversation: str) -> None:
+        """Say that the decision's calls are about to be made, for `trodden executions`.
+
+        On a store a write is on disk before this returns. If it raises, do not make the calls.
+        """
+        reads = self._link.authority().reads
+        self._report(
+            conversation, [CallReport(c.id, c.name, c.name not in reads, "issued") for c in decision.calls]
+        )
+
+    def returned(self, calls: Iterable[Call], conversation: str) -> None:
+        """Say how issued calls ended. Recording the episode under this id says so too."""
+        reads = self._link.authority().reads
+        answered = [call for call in calls if call.issued and call.text is not None]
+        self._report(
+            conversation, [CallReport(c.id, c.name, c.name not in reads, c.status) for c in answered]
+        )
+
+    def _report(self, conversation: str, calls: list[CallReport]) -> None:
+        if calls:
+            self._link.send(
+                CallsReported(
+                    id=uuid.uuid4().hex,
+                    agent=self.agent,
+                    at=time.time(),
+                    trace=str(conversation),
+                    calls=tuple(calls),
+                )
+            )
 
     def record(
         self,

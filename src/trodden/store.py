@@ -59,6 +59,7 @@ class Store:
         """Apart from the episodes, of which there may be many, because every `Memory` watches it."""
         self.requests = Inbox(self.folder / "inbox-requests")
         """Terms and revalidations. Unlike orders, they need a whole run of `learn`."""
+        self.executions = Inbox(self.folder / "inbox-executions")
         self.inboxes = self.episodes, self.orders, self.requests
         self._usual_terms_file = self.folder / "usual-terms.json"
         self._authority_file = self.folder / "authority.json"
@@ -95,7 +96,13 @@ class Store:
             inbox.sync()
 
     def _inbox_for(self, event: Event) -> Inbox:
-        return {Topic.ARRIVALS: self.episodes, Topic.EVIDENCE: self.orders}.get(event.topic, self.requests)
+        inboxes = {
+            Topic.ARRIVALS: self.episodes,
+            Topic.EVIDENCE: self.orders,
+            Topic.PAUSES: self.orders,
+            Topic.EXECUTIONS: self.executions,
+        }
+        return inboxes.get(event.topic, self.requests)
 
     def has_news(self) -> bool:
         return any(inbox.waiting() for inbox in self.inboxes)

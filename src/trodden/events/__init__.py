@@ -13,6 +13,7 @@ from trodden.events.families import (
     StateChanged,
     Withdrawn,
 )
+from trodden.events.incidents import CallReport, CallsReported, Fate, PauseOrdered
 from trodden.events.learning import (
     CaseFiled,
     Configured,
@@ -37,15 +38,19 @@ __all__ = [
     "LIVE",
     "RERUN",
     "Approved",
+    "CallReport",
+    "CallsReported",
     "CaseFiled",
     "Cause",
     "Checked",
     "Configured",
     "Event",
     "FamilyEvent",
+    "Fate",
     "Forgotten",
     "Observed",
     "OutcomeRecorded",
+    "PauseOrdered",
     "ProbeRequested",
     "Probed",
     "Proposed",
@@ -86,4 +91,6 @@ EVENTS: tuple[type[Event], ...] = (
     Withdrawn,
     StateChanged,
     Forgotten,
+    CallsReported,
+    PauseOrdered,
 )

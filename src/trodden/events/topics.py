@@ -31,6 +31,8 @@ class Topic(StrEnum):
     EVIDENCE = "evidence"
     LIFECYCLE = "lifecycle"
     ERASURES = "erasures"
+    EXECUTIONS = "executions"
+    PAUSES = "pauses"
 
 
 CONTENT_TOPICS = frozenset({Topic.ARRIVALS, Topic.TRACES, Topic.CASES, Topic.REPLAYS})

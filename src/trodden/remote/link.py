@@ -13,7 +13,7 @@ from trodden.api import Identity, Outcome
 from trodden.authority import Authority
 from trodden.client import Client, RefusedError, UnavailableError
 from trodden.errors import TroddenError
-from trodden.events import ANY_AGENT, OutcomeRecorded, TraceArrived
+from trodden.events import ANY_AGENT, OutcomeRecorded, QuarantineOrdered, TraceArrived
 from trodden.link import FLUSH_SECONDS, Report
 from trodden.readers.chat import record_of
 from trodden.remote.following import Follower, Tenure
@@ -61,7 +61,7 @@ class GatewayLink:
         elif isinstance(event, OutcomeRecorded):
             line = msgspec.json.encode(Outcome(event.trace, event.success, key=event.id))
             threads.reports.put(Letter(event.trace, line, outcome=True))
-        else:
+        elif isinstance(event, QuarantineOrdered):
             threads.breakages.put(Letter(event.version, b""))
 
     def flush(self, timeout: float) -> bool:
