@@ -12,6 +12,7 @@ from msgspec import Meta, Struct
 from msgspec.inspect import VarTupleType, type_info
 
 from trodden.errors import TroddenError
+from trodden.events import ANY_AGENT
 from trodden.policy import DEFAULT
 from trodden.readers.documents import read_document
 from trodden.readers.otlp.episodes import ID_ATTRIBUTES
@@ -145,12 +146,27 @@ class GatewaySettings(Section, frozen=True):
             raise ValueError("`key_file` is named, but `certificate_file` is not")
 
 
+class ServingSettings(Section, frozen=True):
+    """What the model proxy may do for one agent."""
+
+    mode: Literal["observe", "reads", "all"] = "reads"
+    share: Annotated[float, Meta(ge=0, le=1)] = 1.0
+    """Of conversations, those that Trodden may answer in."""
+    writes_per_hour: Annotated[int, Meta(ge=0)] = 100
+    """For each replica. Beyond it no writer starts."""
+
+
 class Settings(Section, frozen=True):
     kafka: KafkaSettings = KafkaSettings()
     monitoring: MonitoringSettings = MonitoringSettings()
     verifier: VerifierSettings = VerifierSettings()
     historian: HistorianSettings = HistorianSettings()
     gateway: GatewaySettings = GatewaySettings()
+    agents: dict[str, ServingSettings] = {}
+    """By agent. The table named "*" is for those that have none."""
+
+    def serving(self, agent: str) -> ServingSettings:
+        return self.agents.get(agent) or self.agents.get(ANY_AGENT) or ServingSettings()
 
 
 def read_settings(path: Path | None, environment: Mapping[str, str] = os.environ) -> Settings:
@@ -165,7 +181,8 @@ def _settings_of(text: str, environment: Mapping[str, str]) -> Settings:
     try:
         document = tomllib.loads(text)
         for section in msgspec.structs.fields(Settings):
-            if isinstance(table := document.setdefault(section.name, {}), dict):
+            table = document.setdefault(section.name, {})
+            if isinstance(table, dict) and isinstance(section.default, Section):
                 table.update(_overrides(section.name, section.type, environment))
         return msgspec.convert(document, Settings, strict=False, dec_hook=lambda kind, value: kind(value))
     except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:

@@ -1,0 +1,165 @@
+"""Stands behind the proxy: decides what may be answered without the model, and records what was seen."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from time import monotonic
+from typing import NamedTuple
+
+from aiohttp import web
+
+from trodden.errors import TroddenError
+from trodden.memory import Memory
+from trodden.recall import Decision, ToolCall
+from trodden.trace import Trace, Transcript
+from trodden_services.fleet.settings import Settings
+from trodden_services.gateway.backend import Backend, BackendUnavailableError
+from trodden_services.gateway.metrics import EPISODES
+from trodden_services.gateway.proxy.allowance import Allowance
+from trodden_services.gateway.proxy.episodes import CONVERSATION_HEADER, Episode, Episodes, Labels
+from trodden_services.gateway.proxy.link import BackendLink
+from trodden_services.gateway.proxy.outbox import BATCH, Outbox
+from trodden_services.gateway.proxy.savings import Savings, observed
+
+log = logging.getLogger(__name__)
+
+_MOST_AGENTS = 1000
+_TICK_SECONDS = 0.1
+_RETRY_SECONDS = 1.0
+_REPORT_SECONDS = 60.0
+_FLUSH_SECONDS = 8.0
+
+
+@dataclass(slots=True)
+class Consultation:
+    decision: Decision
+    """Already filtered by mode, share, pause and cap."""
+    episode: Episode
+    labels: Labels
+    writer: bool
+    """The calls are those of a procedure that writes, though they may be its reads."""
+    withheld: Sequence[ToolCall] = ()
+    """What observe mode would have answered with."""
+    answered: bool = False
+
+    @property
+    def headers(self) -> dict[str, str]:
+        """For the response. They tell the id under which an outcome can follow."""
+        return {CONVERSATION_HEADER: self.episode.id}
+
+
+class _Agent(NamedTuple):
+    link: BackendLink
+    memory: Memory
+
+
+class Deputy:
+    def __init__(self, backend: Backend, settings: Settings) -> None:
+        self._backend, self._settings = backend, settings
+        self._episodes, self._outbox, self._allowance = Episodes(), Outbox(backend), Allowance()
+        self._savings = Savings(settings.agents)
+        self._agent = lru_cache(_MOST_AGENTS)(self._new_agent)
+
+    def consider(
+        self, agent: str, transcript: Transcript, tools: Collection[str] | None, headers: Mapping[str, str]
+    ) -> Consultation:
+        """Counts nothing as issued. Raises `TroddenError` for a header that makes no sense."""
+        labels, serving = Labels.of(headers), self._settings.serving(agent)
+        episode = self._episodes.find(agent, transcript, labels)
+        link, memory = self._agent(agent)
+        link.look()
+        authority, ours = link.authority(), [call for call in transcript.calls if call.issued]
+        # It is too late to hold out a conversation that another replica, under another id, has served.
+        conversation = None if ours else episode.id
+        decision = memory.decide(transcript, labels.now, tools, labels.scopes, conversation=conversation)
+        if not decision.calls:
+            return Consultation(decision, episode, labels, writer=False)
+        writer = any(each.procedure.writes for each in authority.active if each.version == decision.version)
+        if serving.mode == "observe":
+            watching = replace(decision, calls=[], reason="the agent is in observe mode")
+            return Consultation(watching, episode, labels, writer, withheld=decision.calls)
+        begun = writer and any(call.name not in authority.reads for call in ours)
+        if not begun and (refusal := self._allowance.refusal(agent, serving, episode.id, writer)):
+            decision = replace(decision, calls=[], reason=refusal)
+        return Consultation(decision, episode, labels, writer)
+
+    def issued(self, consultation: Consultation, calls: Sequence[ToolCall]) -> None:
+        """Call it before anything is awaited, so that requests at once cannot all pass the cap."""
+        agent, consultation.answered = consultation.episode.agent, True
+        reads = self._agent(agent).link.authority().reads
+        if writes := sum(call.name not in reads for call in calls):
+            self._allowance.spend(agent, writes)
+        self._savings.count(agent, "answered")
+
+    def saw(self, consultation: Consultation, whole: Callable[[], Transcript], model: str | None) -> None:
+        """`whole` gives the conversation with its reply. It is called once the handler has returned."""
+        asyncio.get_running_loop().call_soon(self._take_in, consultation, whole, model)
+
+    async def running(self, _: web.Application) -> AsyncIterator[None]:
+        stopping = asyncio.Event()
+        delivering = asyncio.create_task(self._keep_delivering(stopping))
+        yield
+        stopping.set()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(delivering, _FLUSH_SECONDS)
+        if lost := len(self._episodes) + len(self._outbox):
+            log.error("stopping with %d episodes or reports that could not be stored", lost)
+        self._savings.report()
+
+    def _new_agent(self, agent: str) -> _Agent:
+        writers, lab = self._settings.serving(agent).mode != "reads", self._settings.gateway.allow_lab
+        link = BackendLink(self._backend, agent, writers, lab, self._outbox.put)
+        return _Agent(link, Memory(link))
+
+    def _take_in(self, consultation: Consultation, read: Callable[[], Transcript], model: str | None) -> None:
+        episode = consultation.episode
+        try:
+            whole = read()
+        except TroddenError:
+            EPISODES.labels("unreadable").inc()
+            return
+        self._episodes.extend(episode, consultation.labels, whole, model)
+        if consultation.withheld:
+            self._savings.count(episode.agent, observed(consultation.withheld, whole, consultation.writer))
+        elif not consultation.answered:
+            self._savings.count(episode.agent, "passed")
+
+    async def _keep_delivering(self, stopping: asyncio.Event) -> None:
+        reported, pause = monotonic(), _TICK_SECONDS
+        while not stopping.is_set():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(stopping.wait(), pause)
+            # A stop that comes during a delivery must be followed by one more.
+            while True:
+                last = stopping.is_set()
+                delivered = await self._deliver(0 if last else self._settings.gateway.quiet_seconds)
+                if last == stopping.is_set():
+                    break
+            pause = _TICK_SECONDS if delivered else _RETRY_SECONDS
+            if monotonic() - reported >= _REPORT_SECONDS:
+                self._savings.report()
+                reported = monotonic()
+
+    async def _deliver(self, quiet_seconds: float) -> bool:
+        try:
+            await self._outbox.deliver()
+            # In doubt, the gateway may not know which fields the operator wants redacted.
+            while not self._backend.doubt() and (traces := self._episodes.due(quiet_seconds, BATCH)):
+                await self._record(traces)
+                await self._outbox.deliver()
+        except BackendUnavailableError as error:
+            log.warning("the proxy keeps what it saw for later: %s", error)
+            return False
+        except Exception:
+            log.exception("the proxy could not record what it saw")
+            return False
+        return True
+
+    async def _record(self, traces: list[Trace]) -> None:
+        agents = {name: self._agent(name) for name in {trace.agent for trace in traces}}
+        for agent in agents.values():
+            agent.link.look_for_secret_fields()
+        await asyncio.to_thread(lambda: [agents[each.agent].memory.record_trace(each) for each in traces])

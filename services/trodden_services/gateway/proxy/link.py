@@ -1,0 +1,54 @@
+"""How a `Memory` inside the gateway reaches the gateway's own backend."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from trodden.authority import Authority
+from trodden.link import Report
+from trodden_services.gateway.backend import Backend
+
+
+class BackendLink:
+    """Only `look` touches the backend, so that the `Memory` may record in another thread."""
+
+    def __init__(
+        self, backend: Backend, agent: str, writers: bool, lab: bool, send: Callable[[Report], None]
+    ):
+        self.agent = agent
+        self._backend, self._writers, self._lab, self._send = backend, writers, lab, send
+        self._granted: Authority | None = None
+        self._authority, self._caveat = Authority(), ""
+
+    def look(self) -> None:
+        doubt, granted = self._backend.doubt(), self._backend.grants.authority(self.agent)
+        if granted is not self._granted or bool(doubt) != bool(self._caveat):
+            usable = (
+                change
+                for change in granted.active
+                if (self._lab or not (granted.policy.lab or change.policy.lab))
+                and not (change.procedure.writes and (doubt or not self._writers))
+            )
+            self._granted, self._authority = granted, replace(granted, active=tuple(usable))
+        self._caveat = doubt and f"no writer is used, because {doubt}"
+
+    def look_for_secret_fields(self) -> None:
+        self.look()
+        if (fields := self._backend.grants.secret_fields(self.agent)) != self._authority.secret_fields:
+            self._authority = replace(self._authority, secret_fields=fields)
+
+    def authority(self) -> Authority:
+        return self._authority
+
+    def caveat(self) -> str:
+        return self._caveat
+
+    def send(self, event: Report) -> None:
+        self._send(event)
+
+    def flush(self, timeout: float) -> bool:
+        """The deputy delivers, on the event loop, where nothing may block."""
+        return False
+
+    def close(self, timeout: float) -> None:
+        """It holds nothing open."""
