@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trodden.authority import Authority
+from trodden.catalogue import Catalogue
 from trodden.draft import Draft
 from trodden.events import Terms
 from trodden.private_files import write_atomically
@@ -69,9 +70,8 @@ def _savings(authority: Authority, standings: list[Standing], traces: list[Trace
     return measure(authority.grants(), built_from, frozenset(authority.reads), traces, authority.policy)
 
 
-def _preview(
-    agent: str, store: Store, terms: Terms, traces: list[Trace], now: float, progress: Progress
-) -> Preview | None:
+def write_draft(agent: str, store: Store, terms: Terms, traces: list[Trace]) -> Catalogue | None:
+    """The guessed catalogue, which is then in the store's `draft_file`, unless it would add nothing."""
     draft = Draft()
     for trace in traces:
         draft.see(trace)
@@ -79,8 +79,16 @@ def _preview(
     # A catalogue without annotations makes every tool destructive, which is as good as having none.
     if not (guessed.reads if terms.catalogue.tools else guessed.tools):
         return None
-    file = store.draft_file(agent)
-    write_atomically(file, json.dumps(draft.document(), indent=2, ensure_ascii=False).encode() + b"\n")
+    text = json.dumps(draft.document(), indent=2, ensure_ascii=False)
+    write_atomically(store.draft_file(agent), text.encode() + b"\n")
+    return guessed
+
+
+def _preview(
+    agent: str, store: Store, terms: Terms, traces: list[Trace], now: float, progress: Progress
+) -> Preview | None:
+    if (guessed := write_draft(agent, store, terms, traces)) is None:
+        return None
 
     def trying(stage: str, done: int, total: int | None) -> None:
         progress(f"Trying a guessed catalogue: {stage.lower()}", done, total)
@@ -92,4 +100,6 @@ def _preview(
         standings = trial.promoter.standings()
         authority = project(history, standings)[0][agent]
     savings = _savings(authority, standings, traces)
-    return Preview(file, len(guessed.tools), len(guessed.reads), len(authority.active), savings)
+    return Preview(
+        store.draft_file(agent), len(guessed.tools), len(guessed.reads), len(authority.active), savings
+    )

@@ -23,7 +23,7 @@ STOP_SECONDS = 20
 _ALLOCATIONS_PER_COLLECTION = 50_000
 
 Service: TypeAlias = Callable[[Settings, Health], Awaitable[None]]
-"""Works until it is cancelled, which is how it is asked to stop. The topics exist when it is called."""
+"""Works until it is cancelled, which is how it is asked to stop."""
 
 
 @contextmanager
@@ -45,7 +45,8 @@ def run_service(name: str, settings: Settings, service: Service) -> int:
             gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
             await service(settings, health)
 
-    return run_on_kafka(name, settings, monitored)
+    # The gateway has work to do without Kafka, so it makes the topics itself once Kafka is there.
+    return (run_process if name == "gateway" else run_on_kafka)(name, settings, monitored)
 
 
 def run_on_kafka(name: str, settings: Settings, main: Callable[[], Awaitable[None]]) -> int:

@@ -9,6 +9,7 @@ from trodden.status import FleetStatus
 from trodden.store import Store
 from trodden_cli.learning import Given, take_in
 from trodden_cli.options import Options
+from trodden_cli.reports import write_draft
 from trodden_cli.serving.rounds import Rounds
 from trodden_cli.store_source import StoreSource
 from trodden_jobs.venue import Venue
@@ -50,9 +51,11 @@ def learn_once(store: Store, options: Options, venue: Venue) -> None:
     active = sum(entry.standing.state == "active" for entry in store.entries())
     log.info("learned", extra={"traces": pipeline.new.total(), "active": active})
     for agent in pipeline.new:
-        if not pipeline.terms(agent).catalogue.reads:
+        if not (terms := pipeline.terms(agent)).catalogue.reads:
+            traces = [case.trace for case in pipeline.proposer.cases(agent)]
+            draft = str(store.draft_file(agent)) if write_draft(agent, store, terms, traces) else None
             log.warning(
                 "no tool is known to be read-only, so no look-up can be learned; "
-                "give --tools, which `trodden learn --store DIR` drafts",
-                extra={"agent": agent},
+                "check the draft catalogue, and give it with `trodden configure --tools`",
+                extra={"agent": agent, "draft": draft},
             )

@@ -60,7 +60,7 @@ class Deputy:
     def __init__(self, backend: Backend, settings: Settings) -> None:
         self._backend, self._settings = backend, settings
         self._episodes, self._outbox, self._allowance = Episodes(), Outbox(backend), Allowance()
-        self._savings = Savings(settings.agents)
+        self._savings = Savings()
         self._agent = lru_cache(_MOST_AGENTS)(self._new_agent)
 
     def consider(
@@ -72,6 +72,7 @@ class Deputy:
         link, memory = self._agent(agent)
         link.look()
         authority, ours = link.authority(), [call for call in transcript.calls if call.issued]
+        memory.returned((call for call in ours if call.turn == transcript.turns - 1), episode.id)
         # It is too late to hold out a conversation that another replica, under another id, has served.
         conversation = None if ours else episode.id
         decision = memory.decide(transcript, labels.now, tools, labels.scopes, conversation=conversation)
@@ -89,8 +90,9 @@ class Deputy:
     def issued(self, consultation: Consultation, calls: Sequence[ToolCall]) -> None:
         """Call it before anything is awaited, so that requests at once cannot all pass the cap."""
         agent, consultation.answered = consultation.episode.agent, True
-        reads = self._agent(agent).link.authority().reads
-        if writes := sum(call.name not in reads for call in calls):
+        link, memory = self._agent(agent)
+        memory.issued(replace(consultation.decision, calls=list(calls)), consultation.episode.id)
+        if writes := sum(call.name not in link.authority().reads for call in calls):
             self._allowance.spend(agent, writes)
         self._savings.count(agent, "answered")
 

@@ -156,7 +156,7 @@ def _prefix(agent: str, labels: Labels, transcript: Transcript) -> int:
 
 
 def _shared_name(agent: str, transcript: Transcript) -> str | None:
-    """A name on which replicas agree, for a conversation that began elsewhere. A provider's ids are random."""
+    """A name on which replicas agree, for a conversation that began elsewhere. Long ids are random."""
     first = next((call for call in transcript.calls if not call.issued), None)
     if first and len(first.id) >= _SHORTEST_UNIQUE_CALL_ID:
         return digest(agent, first.id, [each.text for each in transcript.said[:1]])

@@ -22,6 +22,10 @@ class BackendLink:
 
     def look(self) -> None:
         doubt, granted = self._backend.doubt(), self._backend.grants.authority(self.agent)
+        if doubt and self._granted is None:
+            # What has been read so far may be any moment of the past, before a pause or a quarantine.
+            self._caveat = f"nothing is used, because {doubt}"
+            return
         if granted is not self._granted or bool(doubt) != bool(self._caveat):
             usable = (
                 change

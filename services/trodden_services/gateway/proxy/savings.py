@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from trodden.recall import ToolCall
 from trodden.trace import Transcript, call_key
@@ -20,16 +20,15 @@ def observed(proposed: Sequence[ToolCall], whole: Transcript, writer: bool) -> s
 
 
 class Savings:
-    def __init__(self, named: Collection[str]) -> None:
-        """Only the agents `named` in the settings get a label, since callers choose the others' names."""
-        self._named = named
+    def __init__(self) -> None:
         self._turns: defaultdict[str, Counter[str]] = defaultdict(Counter)
 
     def count(self, agent: str, fate: str) -> None:
         self._turns[agent][fate] += 1
-        TURNS.labels(agent if agent in self._named else "*", fate).inc()
+        TURNS.labels(fate).inc()
 
     def report(self) -> None:
+        """To the log, since the metrics are open to anyone and so name no agent."""
         for agent, turns in self._turns.items():
             log.info("model turns since the last report", extra={"agent": agent, **turns})
         self._turns.clear()
