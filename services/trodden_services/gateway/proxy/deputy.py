@@ -164,4 +164,14 @@ class Deputy:
         agents = {name: self._agent(name) for name in {trace.agent for trace in traces}}
         for agent in agents.values():
             agent.link.look_for_secret_fields()
-        await asyncio.to_thread(lambda: [agents[each.agent].memory.record_trace(each) for each in traces])
+        await asyncio.to_thread(_record_each, traces, agents)
+
+
+def _record_each(traces: list[Trace], agents: Mapping[str, _Agent]) -> None:
+    for trace in traces:
+        try:
+            agents[trace.agent].memory.record_trace(trace)
+        except Exception:
+            # One client's episode must not take the others of its batch with it.
+            EPISODES.labels("unreadable").inc()
+            log.exception("the proxy could not record an episode", extra={"agent": trace.agent})

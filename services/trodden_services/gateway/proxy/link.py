@@ -33,7 +33,10 @@ class BackendLink:
                 if (self._lab or not (granted.policy.lab or change.policy.lab))
                 and not (change.procedure.writes and (doubt or not self._writers))
             )
-            self._granted, self._authority = granted, replace(granted, active=tuple(usable))
+            # A recording may be under way, so no field ceases to be secret here.
+            secret = tuple(sorted({*granted.secret_fields, *self._authority.secret_fields}))
+            self._granted = granted
+            self._authority = replace(granted, active=tuple(usable), secret_fields=secret)
         self._caveat = doubt and f"no writer is used, because {doubt}"
 
     def look_for_secret_fields(self) -> None:

@@ -27,9 +27,10 @@ class Outbox:
         if isinstance(event, QuarantineOrdered):
             self._quarantines.append(event)
             return
+        if len(self._others) >= MOST_WAITING:
+            REPORTS_DROPPED.inc()
+            return
         try:
-            if len(self._others) >= MOST_WAITING:
-                raise TroddenError(f"{MOST_WAITING:,} others are waiting")
             self._backend.check(event)
             self._others.append(event)
         except TroddenError as error:
