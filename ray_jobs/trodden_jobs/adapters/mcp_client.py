@@ -1,4 +1,4 @@
-"""A blocking client for an MCP server that it starts itself. It knows nothing of sandboxes."""
+"""Starts an MCP server, and gives a blocking client for it. It knows nothing of sandboxes."""
 
 import os
 import shutil
@@ -10,12 +10,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from math import inf
 from pathlib import Path
-from typing import NamedTuple, TextIO, TypeVar
+from typing import Any, NamedTuple, TextIO, TypeVar
 
 import anyio
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 from mcp import Client, MCPError, StdioServerParameters, stdio_client
-from mcp.types import CONNECTION_CLOSED, TextContent
+from mcp.client import Transport
+from mcp.types import CONNECTION_CLOSED, CallToolResult, TextContent
 
 from trodden.errors import TroddenError
 from trodden.values import Json, canonical
@@ -41,6 +42,8 @@ class Launch:
     """Besides these, it inherits only such variables as PATH and HOME."""
     start_seconds: float = START_SECONDS
     call_seconds: float = CALL_SECONDS
+    folder: str | None = None
+    """Where it runs, unless it is given a scratch folder."""
 
 
 class ToolResult(NamedTuple):
@@ -48,6 +51,13 @@ class ToolResult(NamedTuple):
     """As a model would see it."""
     structured: Json
     failed: bool
+
+    @classmethod
+    def of(cls, result: CallToolResult) -> "ToolResult":
+        texts = [part.text for part in result.content if isinstance(part, TextContent)]
+        structured = result.structured_content
+        text = "\n".join(texts) if texts or structured is None else canonical(structured).decode()
+        return cls(text, structured, result.is_error)
 
 
 class McpClient:
@@ -73,10 +83,7 @@ class McpClient:
             result = self._ask(name, partial(self._client.call_tool, name, arguments))
         except MCPError as error:
             return ToolResult(error.message, None, True)
-        texts = [part.text for part in result.content if isinstance(part, TextContent)]
-        structured = result.structured_content
-        text = "\n".join(texts) if texts or structured is None else canonical(structured).decode()
-        return ToolResult(text, structured, result.is_error)
+        return ToolResult.of(result)
 
     def _ask(self, what: str, request: Callable[[], Awaitable[T]]) -> T:
         async def in_time() -> T:
@@ -93,9 +100,7 @@ class McpClient:
             raise
 
 
-@contextmanager
-def started(launch: Launch, scratch: Path | None = None) -> Iterator[McpClient]:
-    """The server runs in `scratch`, if given, which is deleted should this process be killed meanwhile."""
+def parameters(launch: Launch, scratch: Path | None = None) -> StdioServerParameters:
     program = shutil.which(launch.command[0])
     if program is None:
         raise ServerLost(f"there is no program {launch.command[0]}; install it, or give its whole path")
@@ -103,11 +108,19 @@ def started(launch: Launch, scratch: Path | None = None) -> Iterator[McpClient]:
     if os.name == "posix":
         # The library lets a server's children outlive it, and a server that hangs outlive us.
         command = [sys.executable, "-IS", warden.__file__, str(os.getpid()), str(scratch or ""), *command]
-    server = StdioServerParameters(
-        command=command[0], args=command[1:], env=dict(launch.environment), cwd=scratch
+    return StdioServerParameters(
+        command=command[0], args=command[1:], env=dict(launch.environment), cwd=scratch or launch.folder
     )
+
+
+@contextmanager
+def started(launch: Launch, scratch: Path | None = None) -> Iterator[McpClient]:
+    """The server runs in `scratch`, if given, which is deleted should this process be killed meanwhile."""
+    server = parameters(launch, scratch)
     with tempfile.TemporaryFile("w+", errors="replace") as said, start_blocking_portal() as portal:
-        connection = portal.wrap_async_context_manager(_connected(server, launch.start_seconds, said))
+        connection = portal.wrap_async_context_manager(
+            connected(stdio_client(server, said), launch.start_seconds)
+        )
         try:
             client = connection.__enter__()
         except Exception as error:
@@ -122,9 +135,9 @@ def started(launch: Launch, scratch: Path | None = None) -> Iterator[McpClient]:
 
 
 @asynccontextmanager
-async def _connected(server: StdioServerParameters, seconds: float, said: TextIO) -> AsyncIterator[Client]:
+async def connected(transport: Transport, seconds: float, **options: Any) -> AsyncIterator[Client]:
     with anyio.fail_after(seconds) as limit:
-        async with Client(stdio_client(server, said), validate_tool_results=False) as client:
+        async with Client(transport, validate_tool_results=False, **options) as client:
             limit.deadline = inf
             yield client
 

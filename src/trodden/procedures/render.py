@@ -106,16 +106,16 @@ def title(procedure: Procedure) -> str:
     return tools
 
 
-def _lines(steps: tuple[Step, ...], indent: str) -> Iterator[str]:
+def step_lines(steps: tuple[Step, ...], indent: str) -> Iterator[str]:
     for step in steps:
         yield indent + wording(step)
         if isinstance(step, ForEach):
-            yield from _lines(step.steps, indent + "  ")
+            yield from step_lines(step.steps, indent + "  ")
         elif isinstance(step, Branch):
-            yield from _lines(step.then, indent + "  ") if step.then else [f"{indent}  do nothing"]
+            yield from step_lines(step.then, indent + "  ") if step.then else [f"{indent}  do nothing"]
             if step.otherwise:
                 yield f"{indent}otherwise:"
-                yield from _lines(step.otherwise, indent + "  ")
+                yield from step_lines(step.otherwise, indent + "  ")
 
 
 def describe(procedure: Procedure, triggers: Collection[int] | None = None) -> str:
@@ -127,7 +127,7 @@ def describe(procedure: Procedure, triggers: Collection[int] | None = None) -> s
         unearned = triggers is not None and index not in triggers
         lines.append(f"  {trigger_wording(trigger)}{' (not yet earned)' if unearned else ''}")
     lines += ["Inputs", *(f"  {name}: {kind}" for name, kind in procedure.inputs.items())]
-    lines += ["Steps", *_lines(procedure.steps, "  ")]
+    lines += ["Steps", *step_lines(procedure.steps, "  ")]
     if procedure.outputs:
         lines += ["Outputs", *(f"  {name} = {wording(value)}" for name, value in procedure.outputs.items())]
     lines += ["May use", *(f"  {name} ({permit.effect})" for name, permit in procedure.tools.items())]

@@ -5,7 +5,9 @@ from pathlib import Path
 
 from trodden.client import Client
 from trodden.errors import TroddenError
+from trodden.link import Link, StoreLink
 from trodden.readers.documents import read_document
+from trodden.remote.link import GatewayLink
 from trodden.store import Store
 from trodden_cli.commands.terminal import say
 from trodden_cli.locking import WAITING
@@ -34,8 +36,17 @@ def source_of(given: Namespace) -> Source:
 
 
 def client_of(given: Namespace) -> Client:
-    token = read_document(given.token_file, _token) if given.token_file else None
-    return Client(given.url, token, given.ca_file)
+    return Client(given.url, _token_of(given), given.ca_file)
+
+
+def link_of(given: Namespace) -> Link:
+    if given.store is None:
+        return GatewayLink(given.url, given.agent, _token_of(given), given.ca_file)
+    return StoreLink(Store(given.store), given.agent)
+
+
+def _token_of(given: Namespace) -> str | None:
+    return read_document(given.token_file, _token) if given.token_file else None
 
 
 def _add_credentials(parser: ArgumentParser) -> None:
