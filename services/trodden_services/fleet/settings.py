@@ -132,6 +132,8 @@ class GatewaySettings(Section, frozen=True):
     allow_lab: bool = False
     historian_url: Annotated[str, Meta(pattern=r"^https?://")] | None = None
     """Left out, it is on this machine, at the port under [historian]."""
+    upstream: Annotated[str, Meta(pattern=r"^https?://[^/?#@\s]+(/[^?#\s]*)?$")] | None = None
+    """The model provider's base URL. With it, the gateway also stands in for that provider."""
     learn_seconds: Annotated[float, Meta(ge=0.1, le=3600)] = 10
     """On a store, the least pause between two rounds of learning."""
     id_attributes: Annotated[tuple[str, ...], Meta(min_length=1)] = ID_ATTRIBUTES

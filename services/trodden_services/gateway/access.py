@@ -33,9 +33,11 @@ class Caller:
     def covers(self, agent: str) -> bool:
         return self.agent in (ANY_AGENT, agent)
 
-    def agent_of(self, request: web.Request) -> str:
+    def agent_of(self, request: web.Request, named: str | None = None) -> str:
         """The agent of whatever in the request names none."""
-        agent = request.query.get("agent") or (DEFAULT_AGENT if self.agent == ANY_AGENT else self.agent)
+        agent = (
+            named or request.query.get("agent") or (DEFAULT_AGENT if self.agent == ANY_AGENT else self.agent)
+        )
         if agent == ANY_AGENT:
             raise TroddenError(f"{ANY_AGENT!r} stands for every agent, so it cannot be the name of one")
         self.need_agent(agent)
@@ -51,10 +53,15 @@ class Access:
     def __init__(self, tokens: TokenFile | None, limit: RateLimit) -> None:
         self._tokens, self._limit = tokens, limit
 
-    def caller(self, request: web.Request, *rights: Right, again: bool = False) -> Caller:
-        """The caller, who has these rights. A request that is checked `again` is not counted again."""
+    def caller(
+        self, request: web.Request, *rights: Right, again: bool = False, beside_key: bool = False
+    ) -> Caller:
+        """The caller, who has these rights. A request that is checked `again` is not counted again.
+
+        `beside_key`, the token is in a header of its own, since Authorization is for the model's provider.
+        """
         if self._tokens:
-            token = _bearer(request, self._tokens)
+            token = _known(_own_header(request) if beside_key else _bearer(request), self._tokens)
             caller, sender = Caller(token.holder, token.agent, token.rights), token.sha256
         else:
             caller, sender = _local_program(request), request.remote or ""
@@ -70,10 +77,20 @@ class Access:
             _local_program(request)
 
 
-def _bearer(request: web.Request, tokens: TokenFile) -> Token:
+def _own_header(request: web.Request) -> str:
+    if secret := request.headers.get("Trodden-Token"):
+        return secret
+    raise RefusalError(HTTPStatus.UNAUTHORIZED, "send the gateway's token in the Trodden-Token header")
+
+
+def _bearer(request: web.Request) -> str:
     scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() != "bearer":
         raise RefusalError(HTTPStatus.UNAUTHORIZED, "a bearer token is needed; set TRODDEN_TOKEN")
+    return secret
+
+
+def _known(secret: str, tokens: TokenFile) -> Token:
     try:
         token = tokens.find(secret.strip())
     except TroddenError as error:

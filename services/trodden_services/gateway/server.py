@@ -23,6 +23,9 @@ from trodden_services.gateway.metrics import count_requests
 from trodden_services.gateway.orders import Orders
 from trodden_services.gateway.otlp import Receiver
 from trodden_services.gateway.otlp_replies import failures_as_status
+from trodden_services.gateway.proxy.deputy import Deputy
+from trodden_services.gateway.proxy.routes import Proxy
+from trodden_services.gateway.proxy.upstream import Upstream
 from trodden_services.gateway.rates import RateLimit
 from trodden_services.gateway.replies import failures_as_json, reply
 from trodden_services.gateway.store_history import Chronicle, StoreHistory
@@ -71,6 +74,11 @@ def application(fleet: Settings, backend: Backend, chronicle: Chronicle | None =
     if isinstance(history, History):
         app.cleanup_ctx.append(history.connected)
         app.add_routes(Erasures(access, history).routes())
+    if settings.upstream:
+        deputy, upstream = Deputy(backend, fleet), Upstream(settings.upstream)
+        app.cleanup_ctx.extend([deputy.running, upstream.connected])
+        own_paths = [resource.canonical for resource in app.router.resources()]
+        app.add_routes(Proxy(deputy, access, upstream, own_paths).routes())
     app.on_shutdown.append(leases.release)
     return app
 

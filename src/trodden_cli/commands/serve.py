@@ -44,6 +44,7 @@ def register(parser: ArgumentParser) -> None:
     add_config(parser)
     add_store(parser, required=False)
     parser.add_argument("--port", type=int, metavar="N", help="the gateway's port; left out, 8470")
+    parser.add_argument("--upstream", metavar="URL", help="the model provider that the gateway stands in for")
     add_tools(parser)
     add_policy(parser)
     add_sandbox(parser)
@@ -92,10 +93,11 @@ def _overrides(given: Namespace) -> dict[str, str]:
             "only `serve verifier`, `serve all` and `serve gateway --store` take --ray, --workers "
             "and --case-seconds"
         )
-    if given.port is not None:
-        if given.service not in ("gateway", "all"):
-            raise TroddenError("only `serve gateway` and `serve all` take --port")
-        found["TRODDEN_GATEWAY_PORT"] = str(given.port)
+    for name in "port", "upstream":
+        if (value := getattr(given, name)) is not None:
+            if given.service not in ("gateway", "all"):
+                raise TroddenError(f"only `serve gateway` and `serve all` take --{name}")
+            found[f"TRODDEN_GATEWAY_{name.upper()}"] = str(value)
     return found
 
 
