@@ -95,6 +95,15 @@ async def test_two_users_who_open_alike_stay_two_episodes():
 
 
 @on_a_loop
+async def test_a_request_that_got_no_reply_is_no_episode():
+    async with desk_with() as desk:
+        asked = desk.deputy.consider("desk", transcript_of(HELLO), None, {})
+        desk.deputy.saw(asked, lambda: transcript_of(HELLO), "scripted")
+        await asyncio.sleep(0)
+    assert not desk.backend.events
+
+
+@on_a_loop
 async def test_replicas_agree_on_the_id_of_a_conversation_that_began_elsewhere():
     async with desk_with() as first, desk_with() as second, desk_with() as third:
         _, messages = await first.turn(HELLO, calling([("call_8d1f0c2b7a4e9356", "show", {})]))

@@ -27,7 +27,7 @@ class Rounds:
         self._running = True
 
     def hear(self, events: Sequence[Event]) -> None:
-        self._ordered |= any(event.topic is not Topic.ARRIVALS for event in events)
+        self._ordered |= any(event.topic not in (Topic.ARRIVALS, Topic.EXECUTIONS) for event in events)
         self._spans_due |= {int(event.due) + 1 for event in events if isinstance(event, SpansArrived)}
 
     def unfinished(self) -> int:

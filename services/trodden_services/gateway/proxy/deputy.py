@@ -39,7 +39,9 @@ class Consultation:
     """Already filtered by mode, share, pause and cap."""
     episode: Episode
     labels: Labels
-    writer: bool
+    turns: int
+    """How many the model had had before this request."""
+    writer: bool = False
     """The calls are those of a procedure that writes, though they may be its reads."""
     withheld: Sequence[ToolCall] = ()
     """What observe mode would have answered with."""
@@ -77,15 +79,15 @@ class Deputy:
         conversation = None if ours else episode.id
         decision = memory.decide(transcript, labels.now, tools, labels.scopes, conversation=conversation)
         if not decision.calls:
-            return Consultation(decision, episode, labels, writer=False)
+            return Consultation(decision, episode, labels, transcript.turns)
         writer = any(each.procedure.writes for each in authority.active if each.version == decision.version)
         if serving.mode == "observe":
             watching = replace(decision, calls=[], reason="the agent is in observe mode")
-            return Consultation(watching, episode, labels, writer, withheld=decision.calls)
+            return Consultation(watching, episode, labels, transcript.turns, writer, withheld=decision.calls)
         begun = writer and any(call.name not in authority.reads for call in ours)
         if not begun and (refusal := self._allowance.refusal(agent, serving, episode.id, writer)):
             decision = replace(decision, calls=[], reason=refusal)
-        return Consultation(decision, episode, labels, writer)
+        return Consultation(decision, episode, labels, transcript.turns, writer)
 
     def issued(self, consultation: Consultation, calls: Sequence[ToolCall]) -> None:
         """Call it before anything is awaited, so that requests at once cannot all pass the cap."""
@@ -122,6 +124,10 @@ class Deputy:
             whole = read()
         except TroddenError:
             EPISODES.labels("unreadable").inc()
+            return
+        # A request that the provider refused would read as an agent that needed no call.
+        if whole.turns == consultation.turns:
+            episode.taken = False
             return
         self._episodes.extend(episode, consultation.labels, whole, model)
         if consultation.withheld:
