@@ -208,3 +208,25 @@ def test_content_expires_after_the_policys_period_with_no_new_traces(tmp_path, r
     assert {"history.duckdb", "torn.unreadable"} <= places(store)
     run(store, start + 4.1 * DAY)
     assert places(store) == set()
+
+
+def asking(subject, text="What are your opening hours?"):
+    return trace_of({"id": subject[:3], "subject": subject, "messages": opening(text, "guest@example.org")})
+
+
+def erased_of(store, subject, capsys):
+    assert main(["forget", "--subject", subject, "--store", str(store)]) == 0
+    return " ".join(capsys.readouterr().out.split())
+
+
+def test_others_who_said_the_same_are_kept_and_still_heard(tmp_path, capsys):
+    learn(tmp_path / "store", map(asking, ["ann", "bob"]))
+    assert "1 trace" in erased_of(tmp_path / "store", "ann", capsys)
+    learn(tmp_path / "store", [asking("cyd")])
+    assert all("1 trace" in erased_of(tmp_path / "store", other, capsys) for other in ("bob", "cyd"))
+
+
+def test_a_subject_that_was_redacted_can_be_forgotten_alone(tmp_path, capsys):
+    traces = [asking(name, f"email: {name}") for name in ("ann@example.org", "bob@example.org")]
+    learn(tmp_path / "store", traces, policy=replace(DEFAULT, redact=("email",)))
+    assert "1 trace" in erased_of(tmp_path / "store", "ann@example.org", capsys)

@@ -43,6 +43,14 @@ S = "Zq81mKp4Xw72LbN5vTc9"
         f"login --password {S}",
         f"curl -u me:{S} example.com",
         f"<password>{S}</password>",
+        *({name: S} for name in ("pagerduty_token", "page_access_token", "preview_api_key", "REDIS_PASS")),
+        repr({"name": "DB_PASSWORD", "value": S}),
+        repr({"api_keys": [S]}),
+        {"Name": "DB_PASSWORD", "Value": S},
+        {"args": ["app.py", "--api-key", S]},
+        {"secrets": {"billing": S}},
+        f"API_KEY    = {S}",
+        f"The password for my account is {S}!",
     ],
 )
 def test_a_secret_is_known_by_its_name_or_its_form(value):
@@ -118,3 +126,12 @@ def test_a_named_field_goes_with_all_that_it_holds():
 
 def test_text_for_showing_keeps_all_but_the_secret():
     assert redact_text(f"refused ?token={S}&page=2") == "refused ?token=redacted_000000000000&page=2"
+
+
+def test_words_about_a_password_and_paging_tokens_stay():
+    record = {"has_password": "enabled", "status": "enabled", "start_token": S, "nextPageToken": S}
+    assert redact_value(record) == record
+
+
+def test_a_repr_is_still_data_once_redacted():
+    assert json.loads(redact_value("{'pin': 48213, 'ok': True}"))["ok"] is True

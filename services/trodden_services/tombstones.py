@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import product
 
 from msgspec.structs import replace
 
@@ -24,6 +25,7 @@ from trodden.events import (
 from trodden.evidence import BROKEN
 from trodden.procedures.literals import erased, literals
 from trodden.procedures.model import Procedure
+from trodden.redaction.placeholders import veiled
 from trodden.trace import Trace
 from trodden.values import digest
 
@@ -33,12 +35,17 @@ _REUSED_ID = re.compile(r"~[0-9a-f]{10}$")
 
 
 def target_of(agent: str, kind: Target, name: str) -> str:
-    return digest("forgotten", agent, kind, name)
+    return digest("forgotten", agent, kind, veiled(name) if kind == "subject" else name)
+
+
+def given_id(trace: Trace) -> str:
+    """The id that it came under, which another episode may have used before."""
+    return _REUSED_ID.sub("", trace.id)
 
 
 def targets_of(trace: Trace) -> set[str]:
     """Every order that names it. An id names all the episodes that came under it."""
-    names: list[tuple[Target, str]] = [("trace", trace.id), ("trace", _REUSED_ID.sub("", trace.id))]
+    names: list[tuple[Target, str]] = [("trace", trace.id), ("trace", given_id(trace))]
     if trace.subject:
         names.append(("subject", trace.subject))
     return {target_of(agent, *name) for agent in (ANY_AGENT, trace.agent) for name in names}
@@ -73,7 +80,7 @@ class Tombstones:
         self.receipts: dict[str, Forgotten] = {}
         self._targets: set[str] = set()
         self._episodes: set[str] = set()
-        self._transcripts: set[tuple[str, str]] = set()
+        self._transcripts: set[tuple[str, Target, str]] = set()
         self._versions: set[str] = set()
         self._values: set[str] = set()
         for event in events:
@@ -84,7 +91,9 @@ class Tombstones:
             self.receipts[event.id] = event
             self._targets.add(event.target)
             self._episodes.update(event.episodes)
-            self._transcripts.update((event.agent, transcript) for transcript in event.transcripts)
+            self._transcripts.update(
+                (event.agent, event.kind, transcript) for transcript in event.transcripts
+            )
             self._versions.update(event.versions)
             self._values.update(event.values)
 
@@ -97,7 +106,8 @@ class Tombstones:
         if not self._targets.isdisjoint(targets_of(trace)):
             return True
         transcript = transcript_of(trace)
-        return not self._transcripts.isdisjoint([(ANY_AGENT, transcript), (trace.agent, transcript)])
+        kinds = ("trace",) if trace.subject else ("trace", "subject")
+        return not self._transcripts.isdisjoint(product((ANY_AGENT, trace.agent), kinds, [transcript]))
 
     def bars(self, procedure: Procedure) -> bool:
         if procedure.erased or procedure.id in self._versions:

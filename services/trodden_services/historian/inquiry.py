@@ -30,7 +30,10 @@ def inquire(history: History, order: Forgetting, waiting: Sequence[Event], now: 
 
     def is_theirs(trace: Trace) -> bool:
         # An earlier revision may have come before the subject was known.
-        return episode_of(trace) in episodes or transcript_of(trace) in transcripts
+        if episode_of(trace) in episodes:
+            return True
+        # Two people may well say the same thing.
+        return not (order.kind == "subject" and trace.subject) and transcript_of(trace) in transcripts
 
     theirs = list(filter(is_theirs, traces())) if named else []
     procedures = _procedures(history, order.agent)

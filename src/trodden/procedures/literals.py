@@ -9,6 +9,8 @@ from trodden.values import Json
 
 _WORD = re.compile(r"[^\W_]+")
 _SHORTEST = 3
+_OWN_WORDS = {"key", "value", "any", "string", "number", "boolean", "array", "object", "null"}
+"""The language's own names for an entry's parts and for types."""
 
 
 def spelled(value: Json) -> Iterator[str]:
@@ -26,7 +28,7 @@ def spelled(value: Json) -> Iterator[str]:
 def literals(procedure: Procedure) -> set[str]:
     """Its constants, fixed words, choices, cues and field names as `spelled`, and each word of them."""
     texts = set(spelled(list(_held(procedure))))
-    return {each for text in texts for each in (text, *text.split()) if len(each) >= _SHORTEST}
+    return {each for text in texts for each in (text, *text.split()) if len(each) >= _SHORTEST} - _OWN_WORDS
 
 
 def erased(procedure: Procedure) -> Procedure:

@@ -25,12 +25,16 @@ def trace_of(record: dict[str, Json]) -> Trace:
         raise TroddenError(f"a trace must be an object with `messages`, not {excerpt(record)}")
     if "messages" not in record:
         raise TroddenError("it has no `messages`; a trace is an object with a list of OpenAI chat messages")
+    match record:
+        case {"messages": list(asked), "choices": [{"message": dict(answer)}]} if answer not in asked[-1:]:
+            # A request that was logged with its response.
+            return wrap(transcript_of([*asked, answer]), record)
     return wrap(transcript_of(record["messages"]), record)
 
 
 def record_of(trace: Trace) -> dict[str, Json]:
     """The record of a trace file that reads as this trace."""
-    return {**envelope_of(trace), "messages": _messages_of(trace.transcript)}
+    return {**envelope_of(trace), "messages": messages_of(trace.transcript)}
 
 
 def take(conversation: Conversation, message: dict[str, Json]) -> None:
@@ -76,7 +80,7 @@ def _is_foreign_call(part: Json) -> bool:
     return isinstance(part, dict) and (part.get("type") in _FOREIGN_CALLS or "toolUse" in part)
 
 
-def _messages_of(transcript: Transcript) -> list[Json]:
+def messages_of(transcript: Transcript) -> list[Json]:
     said, calls = defaultdict(list), defaultdict(list)
     for utterance in transcript.said:
         said[utterance.turn].append({"role": "user", "content": utterance.text})

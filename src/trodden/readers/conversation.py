@@ -31,6 +31,9 @@ class Conversation:
                 take(self, message if isinstance(message, dict) else as_object(message))
             except TroddenError as error:
                 raise TroddenError(f"{noun} {number}: {error}") from None
+        return self.transcript()
+
+    def transcript(self) -> Transcript:
         self._transcript.instructions = "\n\n".join(self._instructions)
         return self._transcript
 

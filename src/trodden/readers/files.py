@@ -1,5 +1,6 @@
 """Trace files, alone or in folders."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -94,7 +95,8 @@ def _files_at(path: Path) -> list[Path]:
 
 def _is_trace_file(file: Path) -> bool:
     hidden = any(part.startswith(".") for part in file.parts)
-    return not hidden and file.name.lower().removesuffix(".gz").endswith(SUFFIXES)
+    # A rotated log has a number after its suffix.
+    return not hidden and re.sub(r"(\.\d+)?(\.gz)?$", "", file.name.lower()).endswith(SUFFIXES)
 
 
 def _traces_in(

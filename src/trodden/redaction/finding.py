@@ -1,32 +1,36 @@
 """Finds the secrets in a JSON value, and in the JSON that its strings hold."""
 
+import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-import msgspec
-
+from trodden.readers.decoding import data_in
 from trodden.redaction.forms import may_hold_secret, secrets_in, secrets_under
 from trodden.redaction.names import Kind, kind_of, spelling
 from trodden.redaction.placeholders import MARK, PLACEHOLDER
 from trodden.values import Json
 
+_MADE = re.compile(r"(?!\d{4}-\d\d-)(?=.*\d)(?=.*[A-Za-z])[\w+/=.~-]{16,4096}")
 _DEEPEST = 100
 """Below this, JSON in a string is searched as plain text."""
 
 
 def nested(text: str, depth: int) -> Json:
-    """The object, list or string that a text spells out, or else None."""
+    """The object, list or string that a text spells out as JSON or as a repr, or else None."""
     if depth < _DEEPEST and text.lstrip()[:1] in ("{", "[", '"'):
-        try:
-            return msgspec.json.decode(text)
-        except (ValueError, RecursionError):
-            pass
+        inner = data_in(text)
+        return None if inner is text else inner
     return None
 
 
 def _is_header(name: str) -> bool:
     """A pair may as well be a list of two field names, such as a schema requires."""
     return kind_of(name) in ("header", "cookie") or (kind_of(name) == "token" and "-" in name)
+
+
+def _looks_made(name: str, value: Json) -> bool:
+    """In a table of secrets or a record of one, tells the secret from its dates, owner and scope."""
+    return isinstance(value, str) and bool(_MADE.fullmatch(value)) and not name.lower().endswith("_id")
 
 
 class Fields:
@@ -62,22 +66,23 @@ class Findings:
         elif isinstance(value, list | tuple):
             if len(value) == 2 and isinstance(value[0], str) and _is_header(value[0]):
                 self.search(value[1], names, kind_of(value[0]), depth + 1)
-            for item in value:
-                self.search(item, names, kind, depth + 1)
+            for before, item in zip((None, *value), value, strict=False):
+                is_flag = isinstance(before, str) and before.startswith("--")
+                self.search(item, names, kind or (kind_of(str(before), names) if is_flag else ""), depth + 1)
         elif kind in ("password", "named") and type(value) in (int, float):
             self.secrets.add(str(value))
 
     def _record(self, record: dict[str, Json], names: frozenset[str], kind: Kind, depth: int) -> None:
-        label = record.get("name") or record.get("key")
+        label = record.get("name") or record.get("key") or record.get("Name") or record.get("Key")
         of_value = kind or (kind_of(label, names) if isinstance(label, str) else "")
         is_schema = isinstance(record.get("type"), str) and ("description" in record or "title" in record)
         whole = kind == "named" or (kind == "cookie" and "value" not in record)
         inherited = kind if whole and not is_schema and record.keys() != {"type"} else ""
+        held: Kind = "token" if kind in ("password", "token") else ""
         for key, inner in record.items():
             name = str(key)
-            self.search(
-                inner, names, inherited or kind_of(name, names) or (of_value if key == "value" else ""), depth
-            )
+            own = kind_of(name, names) or (of_value if name in ("value", "Value") else "")
+            self.search(inner, names, inherited or own or (held if _looks_made(name, inner) else ""), depth)
             if len(name) >= 20:
                 self._text(name, names, "", depth)
 

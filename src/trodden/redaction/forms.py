@@ -44,7 +44,8 @@ _CLUE = re.compile(
 _LABEL = re.compile(
     r"(?<![\w-])(?:--(?P<flag>[\w-]{2,60}) +|<(?P<tag>[\w-]{2,60})>"
     r"|(?P<name>(?i:(?:api|access|secret|private) )?[\w-]{2,60})"
-    r"(?:[\\\"'*`]{0,4} ?[:=]\*{0,2}[ \t]*|(?P<verb> (?:is:?|was|to be|to) | )))"
+    r"(?:[\\\"'*`]{0,4}[ \t]{0,16}[:=]\*{0,2}[ \t]*"
+    r"|(?P<verb> (?:(?:for|of|on) (?:\w{1,20} ){1,3}?is|is:?|was|to be|to) | )))"
 )
 _VALUE = re.compile(
     r"\\?(?P<quote>[\"'`])(?P<quoted>(?:\\.|[^\n\\])*?)\\?(?P=quote)"
@@ -62,6 +63,7 @@ _STAND_IN = re.compile(
 _REMARK = re.compile(
     r"(?i)(?:in)?(?:valid|correct)|required|missing|expired|wrong|unknown|not?|yes|ok|must|should|too|the|an?|your"
     r"|please|is|was|has|cannot|can|at|it|this|field|value|reset|changed|updated|denied|failed|approved|pending"
+    r"|(?:en|dis)abled|(?:un)?verified|(?:un)?set|(?:in)?active|present|/(?:home|app|usr|var|srv|opt|Users)\b.*"
 )
 _SHORTEST_TOKEN = 6
 _LONGEST_WORD, _MOST_WORDS = 30, 2**15

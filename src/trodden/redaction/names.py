@@ -13,19 +13,23 @@ Kind: TypeAlias = Literal["", "password", "token", "header", "cookie", "named"]
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+")
 _PAGING = re.compile(
-    r"page|paging|pagination|next(?!_auth)|prev|cursor|continu|sync|delta|resum|scroll|idempoten"
+    r"(?:^|_)(?:(?:next|prev)?page|paging|pagination|next|prev|previous|start|starting|after|cursor|continu\w*?|sync"
+    r"|delta|resum\w*?|scroll|idempoten\w*?)_?(?:page_)?token$"
 )
 _COUNTING = re.compile(
     r"(?:^|_)(?:max|min|num|n|per|total|first|last|stop|eos|bos|pad|has|is|use|needs?|requires?)_"
 )
+_ASKING = re.compile(r"(?:has|is|needs?|requires?)_")
 _KINDS: dict[Kind, str] = {
-    "password": r"[a-z]*pass_?(?:word|wd|phrase|code)s?(?:_hash|_confirm[a-z]*)?|(?:db|user|smtp|admin)_pass"
+    "password": r"[a-z]*pass_?(?:word|wd|phrase|code)s?(?:_hash|_confirm[a-z]*)?"
+    r"|(?:db|user|smtp|admin|redis|mysql|pg|mail|ftp|root)_pass|secret_key_base"
     r"|[a-z]*secrets?(?:_string)?|pwd|t?otp(?:_code)?|pin|cvv|cvc|(?:mfa|recovery|backup)_codes?",
     "header": r"authorization",
     "cookie": r"cookies?",
     "token": r"[a-z]*token|(?:access|refresh|api|auth)_tokens|jwt|bearer|auth|credentials?"
     r"|[a-z]*sessid|jsessionid"
-    r"|(?:api|access|secret|private|signing|encryption|session|subscription|account|auth|master)_?keys?",
+    r"|(?:api|access|secret|private|signing|encryption|session|subscription|account|auth|master"
+    r"|application|client|stripe|openai)_?keys?",
 }
 _ENDINGS = {kind: re.compile(rf"(?:^|_)(?:{words})(?:_value|_header)?$") for kind, words in _KINDS.items()}
 _LONGEST_NAME = 200
@@ -50,6 +54,8 @@ def kind_of(name: str, fields: frozenset[str] = frozenset()) -> Kind:
 def _usual_kind(name: str) -> Kind:
     words = spelling(name).rstrip("0123456789")
     kind: Kind = next((kind for kind, ending in _ENDINGS.items() if ending.search(words)), "")
+    if _ASKING.match(words):
+        return ""
     return "" if kind == "token" and (_PAGING.search(words) or _COUNTING.search(words)) else kind
 
 

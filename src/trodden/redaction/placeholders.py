@@ -52,3 +52,8 @@ def is_redaction_of(redacted: Json, value: Json) -> bool:
         holds_placeholder(redacted)
         and stood_for(*(canonical(v).decode() for v in (redacted, value))) is not None
     )
+
+
+def veiled(label: str) -> str:
+    """Stands for a task or subject that may not be kept. People stay apart, and each can be forgotten."""
+    return label if re.fullmatch("label-[0-9a-f]{20}", label) else f"label-{digest('label', label)}"

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from trodden.redaction.finding import Fields, Findings, fields_of
 from trodden.redaction.forms import may_hold_secret
-from trodden.redaction.placeholders import blanked, keyed, numbered
+from trodden.redaction.placeholders import blanked, keyed, numbered, veiled
 from trodden.redaction.replacing import Replacer
 from trodden.trace import Call, Trace, Utterance
 from trodden.values import Json, canonical, digest
@@ -128,6 +128,4 @@ def _label(label: str | None, found: Findings) -> str | None:
     """Labels are compared between traces, so no trace gets a placeholder of its own in one."""
     if label is None or not any(secret in label for secret in found.secrets):
         return label
-    return str(
-        Replacer(found.secrets, lambda _: "redacted", found.fields).value(label, found.fields.anywhere)
-    )
+    return veiled(label)
