@@ -3,5 +3,6 @@
 from trodden.errors import TroddenError
 from trodden.memory import Memory
 from trodden.recall import Decision
+from trodden.running import Run
 
-__all__ = ["Decision", "Memory", "TroddenError"]
+__all__ = ["Decision", "Memory", "Run", "TroddenError"]

@@ -1,54 +1,63 @@
 """The loop that asks for a decision, makes its calls and asks again."""
 
+import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import msgspec
 
-from trodden.recall import Decision, ToolCall, spelled
+from trodden.episode import CHECK_FIRST
+from trodden.recall import FAILED, IN_DOUBT, Decision, ToolCall, spelled
 from trodden.toolbox import MadeCall, Toolbox
 from trodden.trace import Call, Transcript
 
 MOST_ROUNDS = 500
+_ENDLESS = Decision([], f"it stopped after {MOST_ROUNDS} rounds of calls", note=CHECK_FIRST)
 
 
 class Drive:
     """Carries a transcript as far as `decide` takes it. If interrupted, its last calls have no result."""
 
-    def __init__(self, decide: Callable[[Transcript], Decision], transcript: Transcript) -> None:
-        self._decide = decide
+    def __init__(
+        self, decide: Callable[[Transcript], Decision], transcript: Transcript, *, decide_blocks: bool = False
+    ) -> None:
+        """With `decide_blocks`, as when it reports the calls first, `arun` asks it in a thread."""
+        self._decide, self._decide_blocks = decide, decide_blocks
         self.transcript = transcript
         self.made: list[MadeCall] = []
-        self._decision = Decision([], "")
         self._in_flight: list[Call] = []
 
     def run(self, toolbox: Toolbox) -> Decision:
-        for calls in self._batches(toolbox.width):
-            self._take(toolbox.make(calls))
-        return self._ending()
+        for _ in range(MOST_ROUNDS):
+            decision = self._decide(self.transcript)
+            if not decision.calls:
+                return self._ending(decision)
+            for calls in self._batches(decision.calls, toolbox.width):
+                self._take(toolbox.make(calls))
+        return _ENDLESS
 
     async def arun(self, toolbox: Toolbox) -> Decision:
-        for calls in self._batches(toolbox.width):
-            self._take(await toolbox.amake(calls))
-        return self._ending()
-
-    def _batches(self, width: int) -> Iterator[Sequence[ToolCall]]:
-        """The calls of one decision need nothing from each other, and the interpreter gives a write alone."""
-        transcript = self.transcript
         for _ in range(MOST_ROUNDS):
-            self._decision = self._decide(transcript)
-            calls, turn = self._decision.calls, transcript.turns
-            if not calls:
-                return
-            transcript.turns += 1
-            for first in range(0, len(calls), width):
-                batch = calls[first : first + width]
-                self._in_flight = [Call(call.id, call.name, call.arguments, turn) for call in batch]
-                transcript.calls += self._in_flight
-                yield batch
-        writes = "Check the calls above before sending any of them again."
-        self._decision = Decision([], f"it stopped after {MOST_ROUNDS} rounds of calls", note=writes)
+            if self._decide_blocks:
+                decision = await asyncio.to_thread(self._decide, self.transcript)
+            else:
+                decision = self._decide(self.transcript)
+            if not decision.calls:
+                return self._ending(decision)
+            for calls in self._batches(decision.calls, toolbox.width):
+                self._take(await toolbox.amake(calls))
+        return _ENDLESS
+
+    def _batches(self, calls: list[ToolCall], width: int) -> Iterator[Sequence[ToolCall]]:
+        """The calls of one decision need nothing from each other, and the interpreter gives a write alone."""
+        turn = self.transcript.turns
+        self.transcript.turns += 1
+        for first in range(0, len(calls), width):
+            batch = calls[first : first + width]
+            self._in_flight = [Call(call.id, call.name, call.arguments, turn) for call in batch]
+            self.transcript.calls += self._in_flight
+            yield batch
 
     def _take(self, made: list[MadeCall]) -> None:
         for call, each in zip(self._in_flight, made, strict=True):
@@ -56,14 +65,13 @@ class Drive:
             call.text = _text_of(each.result) if each.error is None else _complaint(each.error)
         self.made += made
 
-    def _ending(self) -> Decision:
+    def _ending(self, decision: Decision) -> Decision:
         """A tool that answers with an error has refused. One that raises may have written first."""
-        decision = self._decision
         for call in self.made:
             if call.error is not None:
                 what = spelled(Call(call.id, call.name, call.arguments))
-                doubt = f"Sent, but check whether it took effect before sending it again: {what}"
-                decision = replace(decision, note=decision.note.replace(f"Failed: {what}", doubt))
+                note = decision.note.replace(f"{FAILED}: {what}", f"{IN_DOUBT}: {what}")
+                decision = replace(decision, note=note)
         return decision
 
 

@@ -8,22 +8,27 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 from msgspec.structs import replace as replace_fields
 
 from trodden.authority import Authority
 from trodden.errors import TroddenError
-from trodden.events import CallReport, CallsReported, OutcomeRecorded, QuarantineOrdered, TraceArrived
+from trodden.events import CallsReported, OutcomeRecorded, QuarantineOrdered, TraceArrived
 from trodden.evidence import is_drawn
+from trodden.executions import reports_on
 from trodden.issuing import issue_of
 from trodden.link import FLUSH_SECONDS, Link, StoreLink, breakage_reason
 from trodden.outages import Outages
+from trodden.pauses import wording
 from trodden.procedures.model import Procedure
 from trodden.readers.chat import trace_of, transcript_of
 from trodden.recall import Decision, Library
 from trodden.redaction import redact_trace
+from trodden.running import Fallback, Request, Run, Running, RunOptions
+from trodden.spans import emit_spans
 from trodden.store import Store
+from trodden.toolbox import Tools
 from trodden.trace import Call, Trace, Transcript
 from trodden.values import digest
 
@@ -91,6 +96,36 @@ class Memory:
     def agent(self) -> str:
         return self._link.agent
 
+    def run(
+        self,
+        request: Request,
+        tools: Tools,
+        fallback: Fallback | None = None,
+        *,
+        now: datetime | str | None = None,
+        **options: Unpack[RunOptions],
+    ) -> Run:
+        """Serve a request with these tools. If no procedure finishes it, call `fallback(messages, note)`."""
+        return Running(self, request, tools, fallback, _wall_clock(now), **options).run()
+
+    async def arun(
+        self,
+        request: Request,
+        tools: Tools,
+        fallback: Fallback | None = None,
+        *,
+        now: datetime | str | None = None,
+        **options: Unpack[RunOptions],
+    ) -> Run:
+        """`run`, for async code."""
+        return await Running(self, request, tools, fallback, _wall_clock(now), **options).arun()
+
+    @property
+    def paused(self) -> str:
+        """Who has paused this agent, and why; empty if nobody has."""
+        pause = self._link.authority().pause
+        return wording(pause) if pause else ""
+
     def next(
         self,
         messages: Messages,
@@ -116,8 +151,12 @@ class Memory:
         scopes: Collection[str] | None = None,
         *,
         conversation: str | None = None,
+        traced: bool = True,
     ) -> Decision:
-        """`next`, for a conversation that one of `trodden.readers` has read."""
+        """`next`, for a conversation that one of `trodden.readers` has read.
+
+        Turn `traced` off for a decision that will not be acted on, so that it emits no span.
+        """
         authority, library = self._current()
         if conversation is not None and is_drawn(conversation, authority.policy.holdout):
             return Decision([], "this conversation is held out, to keep the comparison with the agent alive")
@@ -125,8 +164,12 @@ class Memory:
         decision = library.decide(transcript, _wall_clock(now), names, scopes)
         if decision.broken:
             self._withdraw(decision.broken, authority)
+        if authority.pause and not decision.done:
+            decision = decision.stopped(wording(authority.pause))
         if down := self._down(transcript, decision, authority):
-            decision = replace(decision, calls=[], reason=f"{down} is not answering, so Trodden stands back")
+            decision = decision.stopped(f"{down} is not answering, so Trodden stands back")
+        if traced and decision.calls:
+            emit_spans(decision.calls, self.agent, authority.reads, conversation)
         if caveat := self._link.caveat():
             return replace(decision, reason=f"{decision.reason}; {caveat}")
         return decision
@@ -134,30 +177,24 @@ class Memory:
     def issued(self, decision: Decision, conversation: str) -> None:
         """Say that the decision's calls are about to be made, for `trodden executions`.
 
-        On a store a write is on disk before this returns. If it raises, do not make the calls.
+        A write is stored before this returns. If it raises, make no call: go on with `decision.stopped`.
         """
-        reads = self._link.authority().reads
-        self._report(
-            conversation, [CallReport(c.id, c.name, c.name not in reads, "issued") for c in decision.calls]
-        )
+        self._report(conversation, (Call(call.id, call.name, {}) for call in decision.calls))
 
     def returned(self, calls: Iterable[Call], conversation: str) -> None:
         """Say how issued calls ended. Recording the episode under this id says so too."""
-        reads = self._link.authority().reads
-        answered = [call for call in calls if call.issued and call.text is not None]
-        self._report(
-            conversation, [CallReport(c.id, c.name, c.name not in reads, c.status) for c in answered]
-        )
+        self._report(conversation, (call for call in calls if call.text is not None))
 
-    def _report(self, conversation: str, calls: list[CallReport]) -> None:
-        if calls:
+    def _report(self, conversation: str, calls: Iterable[Call]) -> None:
+        reports = reports_on(calls, self._link.authority().reads)
+        if reports:
             self._link.send(
                 CallsReported(
                     id=uuid.uuid4().hex,
                     agent=self.agent,
                     at=time.time(),
                     trace=str(conversation),
-                    calls=tuple(calls),
+                    calls=reports,
                 )
             )
 

@@ -1,7 +1,7 @@
 """Chooses, among the procedures that hold authority, what to do next in one conversation."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from trodden.trace import Call, CallKey, Transcript
 from trodden.values import Json, canonical
 
 DONE, NOT_DONE = "Done, do not repeat", "Not done"
+FAILED, IN_DOUBT = "Failed", "Sent, but check whether it took effect before sending it again"
 
 
 class Grant(NamedTuple):
@@ -47,6 +48,15 @@ class Decision:
     version: str | None = None
     broken: Procedure | None = None
     """The procedure whose postcondition has just failed."""
+    unfinished: str = field(default="", compare=False, repr=False)
+    """The note for the model, should `calls` not be made after all."""
+
+    def stopped(self, reason: str) -> "Decision":
+        """The same decision without its calls. A run that this cuts part-way gets its note."""
+        return replace(self, calls=[], reason=reason, note=self.note or self.unfinished, unfinished="")
+
+    outputs: dict[str, Json] = field(default_factory=dict)
+    """What the procedure gives back, once it is done."""
 
 
 class Library:
@@ -129,7 +139,7 @@ class Library:
                 declined = Decision([], reason, note=_handover(journal), version=procedure.id)
                 continue
             progress = firing.program.advance(firing.values, journal)
-            if Rulebook(self._policy, scopes, now).screen(procedure, progress, transcript.calls).barred:
+            if Rulebook(self._policy, scopes, now).screen_ahead(procedure, progress, transcript.calls).barred:
                 declined = Decision([], progress.reason, note=_handover(journal), version=procedure.id)
             for intent in progress.calls:
                 if intent.key not in calls:
@@ -197,13 +207,18 @@ def _settle(
         if reader.tools[intent.name].effect == "read"
     }
     if reads:
-        return Decision(list(reads.values()), f"following {title(procedure)}", version=procedure.id)
+        return _following(procedure, list(reads.values()), _handover(journal, progress))
     if len({tuple(sorted(intent.key for intent in run.planned)) for _, run in runs}) > 1:
         return Decision([], "two procedures would write different things", note=_handover(journal))
     if progress.status == "done":
-        return Decision([], f"finished {title(procedure)}", done=True, version=procedure.id)
+        reason = f"finished {title(procedure)}"
+        return Decision([], reason, done=True, version=procedure.id, outputs=progress.outputs)
     calls = [_issue(procedure, intent, started, position) for intent in progress.calls]
-    return Decision(calls, f"following {title(procedure)}", version=procedure.id)
+    return _following(procedure, calls, _handover(journal, progress))
+
+
+def _following(procedure: Procedure, calls: list[ToolCall], unfinished: str) -> Decision:
+    return Decision(calls, f"following {title(procedure)}", version=procedure.id, unfinished=unfinished)
 
 
 def _handover(journal: Journal, progress: Progress | None = None) -> str:
@@ -219,9 +234,9 @@ def _handover(journal: Journal, progress: Progress | None = None) -> str:
 
 def _fate(call: Call, doubtful: bool) -> str:
     if call.status == "failed" and not is_outage(call):
-        return "Failed"
+        return FAILED
     if doubtful or call.status != "ok":
-        return "Sent, but check whether it took effect before sending it again"
+        return IN_DOUBT
     return DONE
 
 
