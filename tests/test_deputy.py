@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from gateways import CLOSE, SHOW, ListBackend, change, configured, reader, writer
 from trodden.errors import TroddenError
-from trodden.events import CallsReported, QuarantineOrdered, TraceArrived
+from trodden.events import CallsReported, PauseOrdered, QuarantineOrdered, TraceArrived
 from trodden.evidence import is_drawn
 from trodden.policy import DEFAULT, LAB
 from trodden.procedures.expressions import Ref
@@ -39,8 +39,7 @@ class Desk:
         """One request, as the proxy handles it. `reply` is the model's, if it is asked."""
         labels = {f"Trodden-{name.title()}": value for name, value in headers.items()}
         asked = self.deputy.consider("desk", transcript_of(messages), None, labels)
-        if calls := asked.decision.calls:
-            self.deputy.issued(asked, calls)
+        if (calls := asked.decision.calls) and await self.deputy.issued(asked, calls):
             reply = calling([(call.id, call.name, call.arguments) for call in calls])
         self.deputy.saw(asked, lambda: transcript_of([*messages, reply]), "scripted")
         await asyncio.sleep(0)
@@ -157,6 +156,25 @@ async def test_the_cap_stops_new_writers_but_no_read_and_no_run_that_has_written
         assert "cap of 1 writes" in (await desk.turn(CLOSE))[0].decision.reason
         assert await desk.answers(SHOW)
         assert await desk.answers(messages)
+
+
+@on_a_loop
+async def test_a_write_is_on_record_before_it_is_issued_or_else_left_to_the_model():
+    async with desk_with(mode="all") as desk:
+        assert await desk.answers(CLOSE)
+        assert [event.announces_a_write for event in desk.stored(CallsReported)] == [True]
+        desk.backend.refuses = CallsReported
+        assert [await desk.answers(SHOW), await desk.answers(CLOSE)] == [True, False]
+
+
+@on_a_loop
+async def test_a_pause_stops_every_call_and_no_recording():
+    async with desk_with(mode="all") as desk:
+        desk.backend.grants.evolve(
+            PauseOrdered(id="p", agent="desk", at=1.0, paused=True, by="me", reason="")
+        )
+        assert [await desk.answers(SHOW), await desk.answers(CLOSE)] == [False, False]
+    assert len(desk.stored(TraceArrived)) == 2
 
 
 def test_a_write_counts_for_an_hour():

@@ -14,6 +14,7 @@ from aiohttp import web
 from trodden.errors import TroddenError
 from trodden.memory import Memory
 from trodden.recall import Decision, ToolCall
+from trodden.spans import emit_spans
 from trodden.trace import Trace, Transcript
 from trodden_services.fleet.settings import Settings
 from trodden_services.gateway.backend import Backend, BackendUnavailableError
@@ -30,6 +31,7 @@ _MOST_AGENTS = 1000
 _TICK_SECONDS = 0.1
 _RETRY_SECONDS = 1.0
 _REPORT_SECONDS = 60.0
+_ANNOUNCE_SECONDS = 2.0
 _FLUSH_SECONDS = 8.0
 
 
@@ -77,26 +79,39 @@ class Deputy:
         memory.returned((call for call in ours if call.turn == transcript.turns - 1), episode.id)
         # It is too late to hold out a conversation that another replica, under another id, has served.
         conversation = None if ours else episode.id
-        decision = memory.decide(transcript, labels.now, tools, labels.scopes, conversation=conversation)
+        decision = memory.decide(
+            transcript, labels.now, tools, labels.scopes, conversation=conversation, traced=False
+        )
         if not decision.calls:
             return Consultation(decision, episode, labels, transcript.turns)
         writer = any(each.procedure.writes for each in authority.active if each.version == decision.version)
         if serving.mode == "observe":
-            watching = replace(decision, calls=[], reason="the agent is in observe mode")
+            watching = decision.stopped("the agent is in observe mode")
             return Consultation(watching, episode, labels, transcript.turns, writer, withheld=decision.calls)
         begun = writer and any(call.name not in authority.reads for call in ours)
         if not begun and (refusal := self._allowance.refusal(agent, serving, episode.id, writer)):
-            decision = replace(decision, calls=[], reason=refusal)
+            decision = decision.stopped(refusal)
         return Consultation(decision, episode, labels, transcript.turns, writer)
 
-    def issued(self, consultation: Consultation, calls: Sequence[ToolCall]) -> None:
-        """Call it before anything is awaited, so that requests at once cannot all pass the cap."""
-        agent, consultation.answered = consultation.episode.agent, True
-        link, memory = self._agent(agent)
-        memory.issued(replace(consultation.decision, calls=list(calls)), consultation.episode.id)
+    async def issued(self, consultation: Consultation, calls: Sequence[ToolCall]) -> bool:
+        """False if a write could not be put on record first, so that the model must answer after all.
+
+        Await nothing between `consider` and this, or requests that come at once could all pass the cap.
+        """
+        episode = consultation.episode
+        link, memory = self._agent(episode.agent)
+        memory.issued(replace(consultation.decision, calls=list(calls)), episode.id)
         if writes := sum(call.name not in link.authority().reads for call in calls):
-            self._allowance.spend(agent, writes)
-        self._savings.count(agent, "answered")
+            self._allowance.spend(episode.agent, writes)
+            try:
+                await asyncio.wait_for(self._outbox.deliver_urgent(), _ANNOUNCE_SECONDS)
+            except (BackendUnavailableError, TimeoutError):
+                consultation.decision = consultation.decision.stopped("the write could not be put on record")
+                return False
+        emit_spans(list(calls), episode.agent, link.authority().reads, episode.id)
+        self._savings.count(episode.agent, "answered")
+        consultation.answered = True
+        return True
 
     def saw(self, consultation: Consultation, whole: Callable[[], Transcript], model: str | None) -> None:
         """`whole` gives the conversation with its reply. It is called once the handler has returned."""

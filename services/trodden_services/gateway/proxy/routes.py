@@ -87,7 +87,7 @@ class Proxy:
             body = data if len(data) <= LARGEST_BODY else _with_rest(data, request)
             return (await relay(request, await self._upstream.send(request, body)))[0]
         with _standing_aside():
-            if (response := self._answer(request, agent, exchange)) is not None:
+            if (response := await self._answer(request, agent, exchange)) is not None:
                 _FATES.labels(dialect.path, "trodden").inc()
                 return response
         _FATES.labels(dialect.path, "model").inc()
@@ -97,7 +97,7 @@ class Proxy:
                 exchange.notes = self._notes.of(agent, exchange.transcript, current)
         return await self._ask_model(request, exchange, data)
 
-    def _answer(self, request: web.Request, agent: str, exchange: _Exchange) -> web.Response | None:
+    async def _answer(self, request: web.Request, agent: str, exchange: _Exchange) -> web.Response | None:
         dialect, body, offer = exchange.dialect, exchange.body, Offer()
         if exchange.route not in self._refused:
             with _standing_aside():
@@ -119,7 +119,8 @@ class Proxy:
             response = reply(answer)
         response.headers.update(consultation.headers)
         response.headers["Trodden-Version"] = consultation.decision.version or ""
-        self._deputy.issued(consultation, calls)
+        if not await self._deputy.issued(consultation, calls):
+            return None
         self._report(exchange, lambda: dialect.reply(answer))
         return response
 
