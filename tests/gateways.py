@@ -93,6 +93,10 @@ class ListBackend:
         if len(wire.encode(event)) > LARGEST_EVENT:
             raise TroddenError("it is too large")
 
+    async def pause(self, order):
+        self.grants.evolve(order)
+        return ""
+
     async def publish(self, events):
         if self.trouble or any(isinstance(event, self.refuses) for event in events):
             self.put_off += 1

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from trodden.authority import Authority
-from trodden.events import ANY_AGENT, OutcomeRecorded, Target, Terms
+from trodden.events import ANY_AGENT, CallReport, OutcomeRecorded, Target, Terms
 from trodden.trace import DEFAULT_AGENT
 from trodden.values import digest
 
@@ -45,6 +45,22 @@ class Order(Struct, frozen=True, forbid_unknown_fields=True):
     reason: Reason
     by: Name | None = None
     """Counts only on a gateway without tokens. Otherwise the token's holder is recorded."""
+
+
+class Pause(Struct, frozen=True, forbid_unknown_fields=True):
+    agent: Name
+    """`ANY_AGENT` for all."""
+    paused: bool
+    reason: Reason
+    by: Name | None = None
+
+
+class Calls(Struct, frozen=True, forbid_unknown_fields=True):
+    """Issued calls of one conversation that are about to be made, or have come back."""
+
+    trace: Name
+    calls: tuple[CallReport, ...]
+    at: Annotated[float, Meta(ge=0)]
 
 
 class Revalidation(Struct, frozen=True, forbid_unknown_fields=True):

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from trodden.events import StateChanged, Terms
+from trodden.events import PauseOrdered, StateChanged, Terms
 from trodden.policy import Policy
 from trodden.recall import Grant
 
@@ -18,6 +18,8 @@ class Authority(Struct, frozen=True):
     policy: Policy = Policy()
     secret_fields: tuple[str, ...] = ()
     """What to redact besides the usual credentials."""
+    pause: PauseOrdered | None = None
+    """While there is one, no call is issued."""
 
     @classmethod
     def under(cls, terms: Terms, active: Iterable[StateChanged]) -> "Authority":
@@ -25,6 +27,9 @@ class Authority(Struct, frozen=True):
 
     def without(self, families: Collection[str]) -> "Authority":
         return replace(self, active=tuple(change for change in self.active if change.family not in families))
+
+    def paused_by(self, pause: PauseOrdered | None) -> "Authority":
+        return replace(self, pause=pause)
 
     def grants(self) -> list[Grant]:
         return [Grant(change.procedure, change.triggers, change.editions) for change in self.active]

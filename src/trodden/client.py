@@ -111,6 +111,10 @@ class Client:
         """Each line is an `Outcome` in JSON."""
         return self._send_lines("/v1/outcomes", lines, agent)
 
+    def send_calls(self, lines: Iterable[bytes], agent: str | None = None) -> Receipt:
+        """Each line is a `Calls` in JSON."""
+        return self._send_lines("/v1/executions", lines, agent)
+
     def report_broken(self, agent: str, version: str) -> None:
         self.post(f"{_authority_path(agent)}/broken", Breakage(version), Ordered)
 

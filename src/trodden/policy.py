@@ -16,6 +16,7 @@ Names = Annotated[tuple[Name, ...], Meta(min_length=1)]
 
 _LABELS = ("name", "version")
 _TIMING = ("revalidate_read_days", "revalidate_write_days", "revalidate_destructive_days", "quarantine_days")
+_LISTS = ("redact", "never_ahead")
 _KEEPING = ("retention_days",)
 _ONLY_FOR_LOOK_UPS = ("usefulness", "usefulness_bound")
 _ONLY_FOR_WRITERS = ("rightness_bound", "phrasing_tasks")
@@ -62,11 +63,14 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True):
     """By tool, the scopes that the caller must all hold."""
     redact: tuple[Name, ...] = ()
     """Fields to take out of arriving traces, besides credentials: `field`, or `tool:field`."""
+    never_ahead: tuple[Name, ...] = ()
+    """Read tools that no look-up may call, such as those that are billed or audited."""
 
     @property
     def stamp(self) -> str:
         """Its name, its version and a digest of what it says, as outputs and verdicts give them."""
-        content = digest(self._settings_without(*_LABELS, *([] if self.redact else ["redact"])))[:8]
+        unused = [name for name in _LISTS if not getattr(self, name)]
+        content = digest(self._settings_without(*_LABELS, *unused))[:8]
         return " ".join(filter(None, (self.name, self.version, f"#{content}")))
 
     @property
@@ -77,8 +81,10 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True):
         """A digest of all that bears on this procedure: its gates, and the rules and scopes of its tools."""
         others = _ONLY_FOR_LOOK_UPS if procedure.writes else _ONLY_FOR_WRITERS
         gates = self._settings_without(
-            *_LABELS, *_TIMING, *_KEEPING, *others, "holdout", "rules", "scopes", "redact"
+            *_LABELS, *_TIMING, *_KEEPING, *others, "holdout", "rules", "scopes", *_LISTS
         )
+        if not procedure.writes and (barred := sorted(procedure.tools.keys() & set(self.never_ahead))):
+            gates["never_ahead"] = barred
         rules = {
             (tool, rule.require) for rule in self.rules for tool in rule.tools if tool in procedure.tools
         }

@@ -44,6 +44,7 @@ def check_against(policy: Policy, catalogue: Catalogue) -> None:
     check_rules(policy)
     tools, a_tool = catalogue.tools, "a tool in the catalogue"
     _need(policy.scopes, tools, f"policy {policy.name}, scopes", a_tool)
+    _need(policy.never_ahead, tools, f"policy {policy.name}, never_ahead", a_tool)
     for rule in policy.rules:
         place = f'policy {policy.name}, rule "{rule.name}"'
         _need([*rule.tools, *_members(rule, "results")], tools, place, a_tool)

@@ -46,9 +46,14 @@ class Rulebook:
         if progress.calls and (self.policy.rules or self.policy.scopes):
             reason = self._lacking(procedure) or next(self._objections(procedure, progress, calls), "")
             if reason:
-                progress.status, progress.reason, progress.calls = "abstained", reason, []
-                progress.barred = True
+                _bar(progress, reason)
         return progress
+
+    def screen_ahead(self, procedure: Procedure, progress: Progress, calls: Sequence[Call]) -> Progress:
+        """`screen` for a look-up, which calls before anybody has asked."""
+        if progress.calls and (barred := [t for t in self.policy.never_ahead if t in procedure.tools]):
+            _bar(progress, f"the policy bars calling {barred[0]} ahead of need")
+        return self.screen(procedure, progress, calls)
 
     def _lacking(self, procedure: Procedure) -> str:
         for tool in sorted(procedure.tools.keys() & self.policy.scopes.keys()):
@@ -100,6 +105,11 @@ class Rulebook:
 
 
 NO_RULES = Rulebook()
+
+
+def _bar(progress: Progress, reason: str) -> None:
+    progress.status, progress.reason, progress.calls = "abstained", reason, []
+    progress.barred = True
 
 
 @lru_cache(maxsize=1024)

@@ -16,8 +16,9 @@ from msgspec.structs import replace
 
 from trodden.authority import Authority
 from trodden.errors import TroddenError
-from trodden.events import LIVE, Event, QuarantineOrdered, Terms, Topic
+from trodden.events import LIVE, Event, PauseOrdered, QuarantineOrdered, Terms, Topic
 from trodden.inbox import Inbox
+from trodden.pauses import PauseFolder, Pauses
 from trodden.private_files import DRAFT_PREFIX, FILE_MODE, FOLDER_MODE, write_atomically
 from trodden.status import Change, Entry
 from trodden.trace import DEFAULT_AGENT
@@ -60,7 +61,9 @@ class Store:
         self.requests = Inbox(self.folder / "inbox-requests")
         """Terms and revalidations. Unlike orders, they need a whole run of `learn`."""
         self.executions = Inbox(self.folder / "inbox-executions")
-        self.inboxes = self.episodes, self.orders, self.requests
+        self.inboxes = self.episodes, self.orders, self.requests, self.executions
+        self._pauses = PauseFolder(self.folder / "pauses")
+        """Apart from the history and the snapshots, so that a pause needs neither."""
         self._usual_terms_file = self.folder / "usual-terms.json"
         self._authority_file = self.folder / "authority.json"
         self._status_file = self.folder / "status.json"
@@ -87,6 +90,8 @@ class Store:
         return FileLock(self.folder / "lock", mode=FILE_MODE)
 
     def send(self, event: Event) -> None:
+        if isinstance(event, PauseOrdered):
+            self._pauses.add(event)
         self._inbox_for(event).append(event)
 
     def send_durably(self, events: Sequence[Event]) -> None:
@@ -104,6 +109,9 @@ class Store:
         }
         return inboxes.get(event.topic, self.requests)
 
+    def pauses(self) -> Pauses:
+        return Pauses(self._pauses.orders())
+
     def has_news(self) -> bool:
         return any(inbox.waiting() for inbox in self.inboxes)
 
@@ -120,7 +128,7 @@ class Store:
 
     def edition(self) -> object:
         """Cheap to ask for, and different whenever `authorities` may be."""
-        orders = self.orders.waiting()
+        orders = self.orders.waiting(), self._pauses.names()
         if not self._authority_file.exists():
             return orders, None
         stat = self._authority_file.stat()
@@ -130,7 +138,8 @@ class Store:
         """By agent, less the families whose quarantine is still in the inbox."""
         stopped = self._pending_quarantines()
         granted = _read(self._authority_file, dict[str, Authority], {})
-        return {agent: authority.without(stopped) for agent, authority in granted.items()}
+        pauses = self.pauses()
+        return {agent: each.without(stopped).paused_by(pauses.on(agent)) for agent, each in granted.items()}
 
     def entries(self) -> list[Entry]:
         """Every version. A quarantine that is still in the inbox is in force, so it shows."""

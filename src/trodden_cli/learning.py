@@ -26,6 +26,7 @@ from trodden_cli.reports import Report, report_on
 from trodden_cli.snapshots import project
 from trodden_jobs.sandbox import Sandbox
 from trodden_jobs.venue import HERE, Venue, replaying
+from trodden_services.embedded import batches
 from trodden_services.historian.history import open_history
 
 
@@ -83,8 +84,11 @@ def take_in(
     with locked(opened, lambda: progress(WAITING, 0, None)):
         started = time.time() if now is None else now
         episodes, sent = opened.episodes.waiting(), opened.requests.waiting()
+        reported = opened.executions.waiting()
         requested = list(opened.requests.read(sent))
         with replaying(options.sandbox, venue) as replayer, open_history(opened.history_file) as history:
+            for batch in batches(opened.executions.read(reported)):
+                history.append(batch)
             pipeline = Pipeline(history, started, replayer, progress)
             stored = AskedTerms(opened.usual_terms(), pipeline.settings, requested)
             redacted = partial(_redacted, stored, options, agent)
@@ -112,6 +116,7 @@ def take_in(
             opened.write_usual_terms(stored.usual)
         opened.episodes.remove(episodes)
         opened.requests.remove(sent)
+        opened.executions.remove(reported)
     drain_orders(opened)
     return pipeline, named, started
 

@@ -20,6 +20,9 @@ _COMMANDS = {
     "show": ("show", "Show a procedure, its evidence, and what it still lacks."),
     "approve": ("order", "Approve a procedure that needs it. It still needs its evidence."),
     "quarantine": ("order", "Stop a procedure and the rest of its family, within a second."),
+    "pause": ("pause", "Stop all serving at once, for one agent or all. No procedure changes its state."),
+    "resume": ("pause", "End a pause."),
+    "executions": ("executions", "List the calls that procedures issued, writes of unknown fate included."),
     "revalidate": ("revalidate", "Check procedures again, against today's tools, sandbox and policy."),
     "forget": ("forget", "Erase a person's traces, or one trace, and the procedures that hold their values."),
     "history": ("history", "Show a procedure's timeline, or query the history with read-only SQL."),
@@ -28,6 +31,7 @@ _COMMANDS = {
     "serve": ("serve", "Run one of a fleet's services, or all of them."),
     "dead-letters": ("dead_letters", "List the events that a fleet has put aside, or send them again."),
     "send": ("send", "Stream trace files into a fleet, through its gateway."),
+    "mcp": ("mcp", "Stand in front of MCP servers, and add each active procedure as a tool."),
     "token": ("token", "Make a token for a gateway."),
 }
 """Each names a module of `commands`, whose `register(parser)` adds the arguments and sets `run`.

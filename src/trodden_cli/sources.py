@@ -4,8 +4,13 @@ import time
 from typing import Literal, Protocol, TypeAlias
 from urllib.parse import quote
 
+from msgspec.structs import asdict
+
+from trodden.api import Pause
 from trodden.client import Client
-from trodden.events import LIVE
+from trodden.events import LIVE, PauseOrdered
+from trodden.executions import Executions, Selection
+from trodden.pauses import PauseReceipt
 from trodden.standing import Standing
 from trodden.status import Answer, Entry, Moment, find
 
@@ -20,6 +25,13 @@ class Source(Protocol):
     def timeline(self, version: str) -> list[Moment]: ...
 
     def answer(self, query: str) -> Answer: ...
+
+    def executions(self, selection: Selection) -> Executions: ...
+
+    def pauses(self) -> list[PauseOrdered]:
+        """Those in force. This and `pause` need neither the history nor Kafka."""
+
+    def pause(self, agent: str, paused: bool, reason: str, by: str) -> PauseReceipt: ...
 
     def order(self, kind: OrderKind, standing: Standing, reason: str, by: str) -> str:
         """Nothing once the entries show the order. Otherwise, in words, what it waits for."""
@@ -37,6 +49,16 @@ class FleetSource:
 
     def answer(self, query: str) -> Answer:
         return self._client.get("/v1/history/sql", Answer, query=query)
+
+    def executions(self, selection: Selection) -> Executions:
+        query = {**asdict(selection), "unsettled": int(selection.unsettled)}
+        return self._client.get("/v1/history/executions", Executions, **query)
+
+    def pauses(self) -> list[PauseOrdered]:
+        return self._client.get("/v1/pauses", list[PauseOrdered])
+
+    def pause(self, agent: str, paused: bool, reason: str, by: str) -> PauseReceipt:
+        return self._client.post("/v1/pauses", Pause(agent, paused, reason, by), PauseReceipt)
 
     def order(self, kind: OrderKind, standing: Standing, reason: str, by: str) -> str:
         self._client.order(kind, standing.id, reason, by)

@@ -6,7 +6,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from trodden.events import Approved, QuarantineOrdered
+from trodden.authority import Authority
+from trodden.errors import TroddenError
+from trodden.events import Approved, PauseOrdered, QuarantineOrdered
+from trodden.executions import Executions, Selection
+from trodden.pauses import PauseReceipt, doubt_about
 from trodden.standing import Standing
 from trodden.status import Answer, Entry, Moment
 from trodden.store import Store
@@ -37,6 +41,36 @@ class StoreSource:
             with self._history() as connection:
                 prepared.extract(connection)
             return prepared.answer()
+
+    def executions(self, selection: Selection) -> Executions:
+        from trodden_services.embedded import batches
+        from trodden_services.historian.executions import executions
+        from trodden_services.historian.history import History
+
+        reports, episodes = self._store.executions, self._store.episodes
+        with self._history() as connection:
+            # Never committed: what waits in the inboxes is counted here, and left for `learn`.
+            connection.begin()
+            history = History(connection)
+            for batch in batches(reports.read(reports.waiting())):
+                history.append(batch)
+            history.note_calls_in(episodes.read(episodes.waiting()))
+            return executions(connection, selection)
+
+    def pauses(self) -> list[PauseOrdered]:
+        return self._store.pauses().in_force()
+
+    def pause(self, agent: str, paused: bool, reason: str, by: str) -> PauseReceipt:
+        order = self._store.pauses().next_order(agent, paused, by, reason)
+        self._store.send_durably([order])
+        try:
+            from trodden_cli.orders import drain_orders
+
+            drain_orders(self._store)
+            warning = doubt_about(order, self._store.authorities().get(agent, Authority()))
+        except (OSError, TroddenError) as error:
+            warning = f"The order is in force, but not yet in the history: {error}"
+        return PauseReceipt(self.pauses(), [warning] if warning else [])
 
     def order(self, kind: OrderKind, standing: Standing, reason: str, by: str) -> str:
         from trodden_cli.orders import drain_orders

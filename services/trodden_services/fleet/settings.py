@@ -130,6 +130,8 @@ class GatewaySettings(Section, frozen=True):
     requests_per_second: Annotated[int, Meta(ge=1)] = 1000
     """For each token, or without tokens each address, on each route."""
     allow_lab: bool = False
+    pauses_folder: Path = Path("trodden-pauses")
+    """Where a pause waits while Kafka is away. It is made when first needed."""
     historian_url: Annotated[str, Meta(pattern=r"^https?://")] | None = None
     """Left out, it is on this machine, at the port under [historian]."""
     upstream: Annotated[str, Meta(pattern=r"^https?://[^/?#@\s]+(/[^?#\s]*)?$")] | None = None

@@ -1,4 +1,4 @@
-"""The routes that take episodes and outcomes, a line at a time."""
+"""The routes that take episodes, outcomes and reports of issued calls, a line at a time."""
 
 import asyncio
 import time
@@ -9,9 +9,10 @@ from http import HTTPStatus
 import msgspec
 from aiohttp import web
 
-from trodden.api import MOST_LINES, Outcome, Receipt, Rejection
+from trodden.api import MOST_LINES, Calls, Outcome, Receipt, Rejection
 from trodden.errors import TroddenError
-from trodden.events import ANY_AGENT, Event, OutcomeRecorded, TraceArrived
+from trodden.events import ANY_AGENT, CallsReported, Event, OutcomeRecorded, TraceArrived
+from trodden.issuing import issue_of
 from trodden.readers.chat import trace_of
 from trodden.readers.decoding import parse, text_of
 from trodden.redaction import redact_trace
@@ -31,7 +32,11 @@ class Arrivals:
         self._backend, self._access = backend, access
 
     def routes(self) -> list[web.RouteDef]:
-        return [web.post("/v1/episodes", self._episodes), web.post("/v1/outcomes", self._outcomes)]
+        return [
+            web.post("/v1/episodes", self._episodes),
+            web.post("/v1/outcomes", self._outcomes),
+            web.post("/v1/executions", self._executions),
+        ]
 
     async def _episodes(self, request: web.Request) -> web.Response:
         caller = self._access.caller(request, "traces")
@@ -43,6 +48,9 @@ class Arrivals:
 
     async def _outcomes(self, request: web.Request) -> web.Response:
         return await self._take(request, self._access.caller(request, "outcomes"), "outcome", _outcome)
+
+    async def _executions(self, request: web.Request) -> web.Response:
+        return await self._take(request, self._access.caller(request, "authority"), "execution", _calls)
 
     async def _take(self, request: web.Request, caller: Caller, kind: str, read: _Reader) -> web.Response:
         usual = caller.agent_of(request)
@@ -103,6 +111,14 @@ def _outcome(line: bytes, caller: Caller, usual: str) -> OutcomeRecorded:
     outcome = decoded(line, Outcome)
     agent = _agent(outcome.agent or DEFAULT_AGENT, caller, usual)
     return msgspec.structs.replace(outcome, agent=agent).recorded(time.time())
+
+
+def _calls(line: bytes, caller: Caller, agent: str) -> CallsReported:
+    told = decoded(line, Calls)
+    if not all(issue_of(call.id) for call in told.calls):
+        raise TroddenError("a call's `id` is not one that Trodden issued")
+    identity, at = digest("calls", agent, told), min(told.at, time.time())
+    return CallsReported(id=identity, agent=agent, at=at, trace=told.trace, calls=told.calls)
 
 
 def _agent(named: str, caller: Caller, usual: str) -> str:

@@ -5,7 +5,8 @@ from typing import Protocol
 
 from trodden.authority import Authority
 from trodden.errors import TroddenError
-from trodden.events import Event, State
+from trodden.events import Event, PauseOrdered, State
+from trodden.pauses import Pauses
 from trodden.wire import encode
 
 
@@ -45,6 +46,8 @@ class Grants(Protocol):
 
     def latest(self, version: str) -> Version | None: ...
 
+    def pauses(self) -> Pauses: ...
+
     def withhold(self, agent: str, family: str) -> None:
         """Serve the family no more: its quarantine is recorded, though the promoter has yet to act on it."""
 
@@ -58,6 +61,9 @@ class Backend(Protocol):
 
     def check(self, event: Event) -> None:
         """Raise `TroddenError` if the event could never be stored."""
+
+    async def pause(self, order: PauseOrdered) -> str:
+        """Put it in force here, whatever is down. Says where it does not hold yet, if anywhere."""
 
     async def publish(self, events: Sequence[Event]) -> None:
         """Return when all are safe, or raise `BackendUnavailableError`, though some may be stored."""

@@ -4,7 +4,8 @@ import asyncio
 from collections import defaultdict
 
 from trodden.authority import Authority
-from trodden.events import ANY_AGENT, LIVE, Configured, Event, Forgotten, StateChanged
+from trodden.events import ANY_AGENT, LIVE, Configured, Event, Forgotten, PauseOrdered, StateChanged
+from trodden.pauses import Pauses
 from trodden_services.decider import TermsByAgent
 from trodden_services.roster import Roster
 
@@ -14,6 +15,7 @@ class FollowedGrants:
         self._roster, self._terms = Roster(), TermsByAgent()
         self._versions: dict[str, StateChanged] = {}
         self._withheld: defaultdict[str, set[str]] = defaultdict(set)
+        self._pauses = Pauses()
         self._erased: set[str] = set()
         self._authorities: dict[str, Authority] = {}
         self._news: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
@@ -29,8 +31,11 @@ class FollowedGrants:
             self._erased.update(event.versions)
             for agent in list(self._authorities) if event.versions else ():
                 self._announce(agent)
-        elif isinstance(event, Configured):
-            self._terms.evolve(event)
+        elif isinstance(event, Configured | PauseOrdered):
+            if isinstance(event, Configured):
+                self._terms.evolve(event)
+            else:
+                self._pauses.evolve(event)
             for agent in list(self._authorities) if event.agent == ANY_AGENT else [event.agent]:
                 self._announce(agent)
 
@@ -39,7 +44,7 @@ class FollowedGrants:
             active = [
                 each for each in self._roster.changes(agent, "active") if each.version not in self._erased
             ]
-            granted = Authority.under(self._terms[agent], active)
+            granted = Authority.under(self._terms[agent], active).paused_by(self._pauses.on(agent))
             self._authorities[agent] = granted.without(self._withheld[agent])
         return self._authorities[agent]
 
@@ -52,6 +57,9 @@ class FollowedGrants:
 
     def latest(self, version: str) -> StateChanged | None:
         return self._versions.get(version)
+
+    def pauses(self) -> Pauses:
+        return self._pauses
 
     def withhold(self, agent: str, family: str) -> None:
         self._withheld[agent].add(family)

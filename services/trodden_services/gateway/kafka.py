@@ -9,7 +9,8 @@ from time import monotonic
 
 from aiokafka.errors import KafkaError, KafkaTimeoutError
 
-from trodden.events import Event, Topic, TraceArrived
+from trodden.events import Event, PauseOrdered, Topic, TraceArrived
+from trodden.pauses import PauseFolder
 from trodden_services.fleet.follower import Follower
 from trodden_services.fleet.observability import Health
 from trodden_services.fleet.process import explaining_kafka_errors
@@ -18,6 +19,7 @@ from trodden_services.fleet.settings import KafkaSettings, Settings
 from trodden_services.fleet.topics import create_topics
 from trodden_services.gateway.backend import BackendUnavailableError, check_size
 from trodden_services.gateway.grants import FollowedGrants
+from trodden_services.gateway.pause_relay import PauseRelay
 from trodden_services.gateway.server import listening
 
 log = logging.getLogger(__name__)
@@ -29,12 +31,14 @@ _RETRY_SECONDS = 2.0
 
 
 class KafkaBackend:
-    def __init__(self, kafka: KafkaSettings) -> None:
+    def __init__(self, kafka: KafkaSettings, pauses: PauseFolder) -> None:
         self._kafka = kafka
         self._publisher: Publisher | None = None
         self._uncatalogued: set[str] = set()
         self.grants = FollowedGrants()
-        self.follower = Follower(kafka, (Topic.SETTINGS, Topic.LIFECYCLE, Topic.ERASURES), self.grants.evolve)
+        followed = Topic.SETTINGS, Topic.LIFECYCLE, Topic.ERASURES, Topic.PAUSES
+        self.follower = Follower(kafka, followed, self.grants.evolve)
+        self.relay = PauseRelay(pauses, self.grants.evolve, self.publish)
 
     async def connect(self, stack: AsyncExitStack) -> None:
         """While Kafka is away, it waits."""
@@ -59,6 +63,9 @@ class KafkaBackend:
     def check(self, event: Event) -> None:
         check_size(event, self._kafka.max_event_bytes)
 
+    async def pause(self, order: PauseOrdered) -> str:
+        return await self.relay.take(order)
+
     async def publish(self, events: Sequence[Event]) -> None:
         if self._publisher is None:
             raise BackendUnavailableError(self.doubt())
@@ -78,10 +85,16 @@ class KafkaBackend:
 
 async def serve(settings: Settings, health: Health) -> None:
     """It listens before it connects, so that the proxy passes traffic while Kafka is away."""
-    backend = KafkaBackend(settings.kafka)
+    backend = KafkaBackend(
+        settings.kafka, PauseFolder(settings.gateway.pauses_folder / settings.kafka.prefix)
+    )
     health.watch("lifecycle", lambda: backend.follower.current_at)
     # The connection is closed last, since the proxy publishes what it holds as it stops.
     async with AsyncExitStack() as connection, listening(settings, backend):
         with explaining_kafka_errors(settings.kafka):
             await backend.connect(connection)
-        await backend.follower.run()
+        relaying = asyncio.create_task(backend.relay.run())
+        try:
+            await backend.follower.run()
+        finally:
+            relaying.cancel()

@@ -66,9 +66,10 @@ class Leases:
                     self._waits.remove(wait)
 
     def _edition(self, agent: str) -> _Edition:
-        if doubt := self._backend.doubt():
-            raise BackendUnavailableError(doubt)
         authority, edition = self._backend.grants.authority(agent), self._editions.get(agent)
+        # A paused authority lets nothing run, so it is safe to hand out whatever it may be missing.
+        if not authority.pause and (doubt := self._backend.doubt()):
+            raise BackendUnavailableError(doubt)
         if edition is None or edition.authority is not authority:
             lab = authority.policy.lab or any(change.policy.lab for change in authority.active)
             if lab and not self._allow_lab:

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from trodden.authority import Authority
 from trodden.errors import TroddenError
-from trodden.events import Event, State, Topic
+from trodden.events import Event, PauseOrdered, State, Topic
 from trodden.link import LOOK_EVERY_SECONDS
+from trodden.pauses import Pauses
 from trodden.store import Store
 from trodden_services.gateway.backend import BackendUnavailableError, check_size
 
@@ -57,6 +58,9 @@ class StoreGrants:
                 return _Version(standing.agent, standing.family, version, standing.state, standing.reason)
         return None
 
+    def pauses(self) -> Pauses:
+        return self._store.pauses()
+
     def withhold(self, agent: str, family: str) -> None:
         self.look()
 
@@ -93,6 +97,11 @@ class StoreBackend:
 
     def check(self, event: Event) -> None:
         check_size(event, self._largest)
+
+    async def pause(self, order: PauseOrdered) -> str:
+        await self.publish([order])
+        self.grants.look()
+        return ""
 
     async def publish(self, events: Sequence[Event]) -> None:
         arriving = sum(event.topic is Topic.ARRIVALS for event in events)

@@ -7,9 +7,18 @@ from http import HTTPStatus
 
 from aiohttp import web
 
-from trodden.api import Breakage, NewTerms, Order, Ordered, Receipt, Revalidation
-from trodden.events import LIVE, Approved, Configured, QuarantineOrdered, RevalidationRequested
+from trodden.api import Breakage, NewTerms, Order, Ordered, Pause, Receipt, Revalidation
+from trodden.events import (
+    ANY_AGENT,
+    LIVE,
+    Approved,
+    Configured,
+    PauseOrdered,
+    QuarantineOrdered,
+    RevalidationRequested,
+)
 from trodden.link import breakage_reason
+from trodden.pauses import PauseReceipt, doubt_about
 from trodden.rule_checks import check_against
 from trodden_services.gateway.access import Access, Caller
 from trodden_services.gateway.backend import Backend, BackendUnavailableError, Version
@@ -26,6 +35,8 @@ class Orders:
         return [
             web.post("/v1/orders", self._order),
             web.post("/v1/revalidations", self._revalidate),
+            web.post("/v1/pauses", self._pause),
+            web.get("/v1/pauses", self._pauses),
             web.post("/v1/terms", self._terms),
             web.post("/v1/authority/{agent:[^/]+}/broken", self._broken),
         ]
@@ -41,6 +52,24 @@ class Orders:
             )
         kind = Approved if order.kind == "approve" else QuarantineOrdered
         return await self._record(kind, change, caller.holder or order.by or "operator", order.reason)
+
+    async def _pause(self, request: web.Request) -> web.Response:
+        caller, grants = self._access.caller(request, "operate"), self._backend.grants
+        asked = decoded(await body_of(request), Pause)
+        caller.need_agent(asked.agent)
+        by = caller.holder or asked.by or "operator"
+        order = grants.pauses().next_order(asked.agent, asked.paused, by, asked.reason)
+        waits = await self._backend.pause(order)
+        log.warning("%s %s agent %r", by, "paused" if order.paused else "resumed", order.agent)
+        warnings = filter(None, (waits, doubt_about(order, grants.authority(order.agent))))
+        return reply(PauseReceipt(self._in_force(caller), list(warnings)))
+
+    async def _pauses(self, request: web.Request) -> web.Response:
+        return reply(self._in_force(self._access.caller(request)))
+
+    def _in_force(self, caller: Caller) -> list[PauseOrdered]:
+        pauses = self._backend.grants.pauses().in_force()
+        return [pause for pause in pauses if pause.agent == ANY_AGENT or caller.covers(pause.agent)]
 
     async def _revalidate(self, request: web.Request) -> web.Response:
         caller = self._access.caller(request, "operate")

@@ -17,6 +17,7 @@ from trodden_services.gateway.access import Access
 from trodden_services.gateway.arrivals import Arrivals
 from trodden_services.gateway.backend import Backend
 from trodden_services.gateway.erasures import Erasures
+from trodden_services.gateway.exporting import exporting_spans
 from trodden_services.gateway.history import History
 from trodden_services.gateway.leases import Leases
 from trodden_services.gateway.metrics import count_requests
@@ -79,6 +80,7 @@ def application(fleet: Settings, backend: Backend, chronicle: Chronicle | None =
         app.cleanup_ctx.extend([deputy.running, upstream.connected])
         own_paths = [resource.canonical for resource in app.router.resources()]
         app.add_routes(Proxy(deputy, access, upstream, own_paths).routes())
+    app.cleanup_ctx.append(exporting_spans)
     app.on_shutdown.append(leases.release)
     return app
 

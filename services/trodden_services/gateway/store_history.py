@@ -9,6 +9,7 @@ from typing import Protocol
 from aiohttp import web
 
 from trodden.events import ANY_AGENT
+from trodden.executions import Executions, Selection
 from trodden.status import Answer, Entry, FleetStatus, Moment
 from trodden_services.gateway.access import Access
 from trodden_services.gateway.replies import RefusalError, reply
@@ -26,6 +27,8 @@ class Chronicle(Protocol):
 
     def answer(self, query: str) -> Answer: ...
 
+    def executions(self, selection: Selection) -> Executions: ...
+
 
 class StoreHistory:
     def __init__(self, access: Access, chronicle: Chronicle) -> None:
@@ -39,6 +42,7 @@ class StoreHistory:
             self._route("entries", lambda _: chronicle.entries()),
             self._route("status", lambda _: chronicle.status()),
             self._route("timeline/{version}", lambda asked: chronicle.timeline(asked.match_info["version"])),
+            self._route("executions", lambda asked: chronicle.executions(Selection.of(asked.query))),
             self._route("sql", lambda asked: chronicle.answer(asked.query.get("query", ""))),
         ]
 

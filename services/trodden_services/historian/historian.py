@@ -13,6 +13,7 @@ from aiokafka.errors import KafkaError
 
 from trodden.errors import TroddenError
 from trodden.events import Event, Tick, Topic
+from trodden.executions import Executions, Selection
 from trodden.standing import Standing
 from trodden.status import STRANDED_REPLAYS, Entry, FleetStatus, Moment
 from trodden_services.fleet.follower import Reader, partitions_of
@@ -24,6 +25,7 @@ from trodden_services.fleet.settings import KafkaSettings
 from trodden_services.historian.archive import Archive, Outbox
 from trodden_services.historian.assembly import AT_A_TIME, ripe
 from trodden_services.historian.eraser import Eraser
+from trodden_services.historian.executions import executions
 from trodden_services.historian.register import Register
 from trodden_services.historian.revalidations import RevalidationSchedule
 from trodden_services.historian.ticks import TickSchedule
@@ -99,6 +101,9 @@ class Historian:
 
     async def timeline(self, version: str) -> list[Moment]:
         return await self._on_thread(timeline, self._archive.connection, version)
+
+    async def executions(self, selection: Selection) -> Executions:
+        return await self._on_thread(lambda: executions(self._archive.connection, selection))
 
     async def status(self) -> FleetStatus:
         """The ends are read last. If every position then equals them, nothing was in anybody's hands."""

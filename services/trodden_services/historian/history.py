@@ -24,9 +24,10 @@ from trodden.trace import Trace
 from trodden_services.decider import TermsByAgent
 from trodden_services.historian.assembly import drop_forgotten, make_room
 from trodden_services.historian.database import connected, has_residue, rewrite
+from trodden_services.historian.executions import reported_in
 from trodden_services.historian.held_spans import HeldSpans
 from trodden_services.historian.rows import Row, case_row, content_row, inflated, permanent_rows
-from trodden_services.tombstones import Tombstones
+from trodden_services.tombstones import Tombstones, traces_in
 
 _PAGE = 1024
 RESIDUE_SECONDS = 86_400
@@ -54,6 +55,7 @@ class History:
         )
         self.position: int = self._rows(f"SELECT coalesce(max(position), 0) FROM ({positions})")[0][0]
         """Of the latest thing recorded."""
+        self._terms: TermsByAgent | None = None
         self.spans = HeldSpans(connection)
         self.tombstones = Tombstones(self.read([Topic.ERASURES]))
 
@@ -82,7 +84,21 @@ class History:
         rows["cases"] = [case_row(body, case) for body, case in cases.items()]
         for table, added in rows.items():
             self._insert(table, added)
+        if any(event.topic is Topic.SETTINGS for event in fresh.values()):
+            self._terms = None
+        self.note_calls_in(event for event in fresh.values() if event.topic is Topic.TRACES)
         return list(fresh.values())
+
+    def note_calls_in(self, events: Iterable[Event]) -> None:
+        """Record the calls that Trodden issued in the traces that these events carry."""
+        reports = []
+        for event in events:
+            for trace in traces_in(event):
+                if any(call.issued for call in trace.transcript.calls):
+                    self._terms = self._terms or self.terms()
+                    reports += reported_in(trace, event.at, self._terms[trace.agent].catalogue.reads)
+        if reports:
+            self.append(reports)
 
     def read(self, topics: Collection[Topic], after: int = 0) -> Iterator[Event]:
         """In the order recorded, up to the present. It holds one page at a time, so others may append."""

@@ -5,15 +5,18 @@ from typing import Any
 
 from trodden.events import (
     Approved,
+    CallsReported,
     Checked,
     Configured,
     Event,
     Observed,
+    PauseOrdered,
     Proposed,
     QuarantineOrdered,
     RevalidationRequested,
     StateChanged,
 )
+from trodden.issuing import issue_of
 from trodden.procedures.render import title
 
 _VERSION = "family VARCHAR, version VARCHAR"
@@ -27,10 +30,19 @@ COLUMNS = {
     "orders": f"{_VERSION}, kind VARCHAR, operator VARCHAR, reason VARCHAR",
     "revalidations": "version VARCHAR, cause VARCHAR, operator VARCHAR",
     "states": f"{_VERSION}, sequence INTEGER, state VARCHAR, reason VARCHAR",
+    "pauses": "paused BOOLEAN, operator VARCHAR, reason VARCHAR",
+    "calls": "trace VARCHAR, call VARCHAR, version VARCHAR, tool VARCHAR, writes BOOLEAN, fate VARCHAR",
 }
 """By table, those that follow the position, the time and the agent."""
 
 _TIME = "try(make_timestamp((seconds * 1e6)::BIGINT)) AS time"
+
+EXECUTIONS = """
+SELECT min(seconds) AS seconds, agent, trace, version, call, tool, arg_min(writes, seconds) AS writes,
+    coalesce(arg_max(fate, seconds) FILTER (fate != 'issued'), 'issued') AS fate, min(rowid) AS place
+FROM calls GROUP BY agent, trace, version, call, tool
+"""
+"""Each issued call once. A result stands even if it was heard of before the call."""
 
 VIEWS = {
     **{table: f"SELECT {_TIME}, * EXCLUDE (position, seconds), position FROM {table}" for table in COLUMNS},
@@ -38,6 +50,7 @@ VIEWS = {
     "traces": f"SELECT {_TIME}, agent, episode, revision, position FROM "
     "(SELECT arrived AS seconds, agent, body, position FROM content WHERE topic = 'traces') "
     "JOIN (SELECT body, episode, revision FROM cases) USING (body)",
+    "executions": f"SELECT {_TIME}, * EXCLUDE (seconds, place) FROM ({EXECUTIONS})",
     "versions": f"SELECT {_TIME}, agent, family, version, state, effect, title, reason FROM "
     "(FROM states QUALIFY row_number() OVER (PARTITION BY version ORDER BY sequence DESC) = 1) "
     "LEFT JOIN (SELECT version, effect, title FROM proposals) USING (version)",
@@ -69,3 +82,9 @@ def readable_rows(event: Event) -> Iterator[tuple[str, tuple[Any, ...]]]:
             yield "revalidations", (event.version, event.cause, event.by)
         case StateChanged():
             yield "states", (event.family, event.version, event.sequence, event.state, event.reason)
+        case PauseOrdered():
+            yield "pauses", (event.paused, event.by, event.reason)
+        case CallsReported():
+            for call in event.calls:
+                if issue := issue_of(call.id):
+                    yield "calls", (event.trace, call.id, issue.version, call.tool, call.writes, call.fate)

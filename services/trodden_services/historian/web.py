@@ -14,6 +14,7 @@ from aiokafka.errors import KafkaError
 from trodden.api import Forgetting, is_loopback
 from trodden.errors import TroddenError
 from trodden.events import ANY_AGENT
+from trodden.executions import Selection
 from trodden.status import Answer
 from trodden_services.fleet.settings import HistorianSettings
 from trodden_services.historian.archive import Archive
@@ -57,6 +58,9 @@ class _Routes:
 
     async def timeline(self, request: web.Request) -> web.Response:
         return _json(await self._historian.timeline(request.match_info["version"]))
+
+    async def executions(self, request: web.Request) -> web.Response:
+        return _json(await self._historian.executions(Selection.of(request.query)))
 
     async def forget(self, request: web.Request) -> web.Response:
         # A web page can post a form to loopback, but cannot give it this type.
@@ -105,6 +109,7 @@ async def serving(settings: HistorianSettings, historian: Historian, archive: Ar
         [
             web.get("/v1/history/entries", routes.entries),
             web.get("/v1/history/timeline/{version}", routes.timeline),
+            web.get("/v1/history/executions", routes.executions),
             web.post("/v1/erasures", routes.forget),
             web.get("/v1/erasures", routes.erasures),
             web.get("/v1/history/sql", routes.sql),

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import msgspec
 
-from trodden.api import Identity, Outcome
+from trodden.api import Calls, Identity, Outcome
 from trodden.authority import Authority
 from trodden.client import Client, RefusedError, UnavailableError
 from trodden.errors import TroddenError
-from trodden.events import ANY_AGENT, OutcomeRecorded, QuarantineOrdered, TraceArrived
+from trodden.events import ANY_AGENT, CallsReported, OutcomeRecorded, TraceArrived
 from trodden.link import FLUSH_SECONDS, Report
 from trodden.readers.chat import record_of
 from trodden.remote.following import Follower, Tenure
@@ -28,6 +28,11 @@ class _Threads(NamedTuple):
     reports: Outbox
     breakages: Outbox
     """Apart from the reports, so that it waits behind none of them."""
+    calls: Outbox
+
+    @property
+    def outboxes(self) -> tuple[Outbox, ...]:
+        return self.breakages, self.calls, self.reports
 
 
 class GatewayLink:
@@ -61,12 +66,19 @@ class GatewayLink:
         elif isinstance(event, OutcomeRecorded):
             line = msgspec.json.encode(Outcome(event.trace, event.success, key=event.id))
             threads.reports.put(Letter(event.trace, line, outcome=True))
-        elif isinstance(event, QuarantineOrdered):
+        elif isinstance(event, CallsReported):
+            letter = Letter(event.trace, msgspec.json.encode(Calls(event.trace, event.calls, event.at)))
+            if not event.announces_a_write:
+                threads.calls.put(letter)
+            # A queue would die with the agent, and leave a write that nobody knows of.
+            elif causes := self._deliver_calls([letter]):
+                raise TroddenError(f"the gateway did not take the report of a write: {causes[0]}")
+        else:
             threads.breakages.put(Letter(event.version, b""))
 
     def flush(self, timeout: float) -> bool:
         threads, deadline = self._threads(), monotonic() + timeout
-        flushed = [outbox.flush(deadline - monotonic()) for outbox in (threads.breakages, threads.reports)]
+        flushed = [outbox.flush(deadline - monotonic()) for outbox in threads.outboxes]
         return all(flushed)
 
     def close(self, timeout: float = FLUSH_SECONDS) -> None:
@@ -74,8 +86,8 @@ class GatewayLink:
         threads = self._threads()
         threads.follower.stop()
         self.flush(timeout)
-        threads.breakages.close()
-        threads.reports.close()
+        for outbox in threads.outboxes:
+            outbox.close()
 
     def _tenure(self) -> Tenure:
         return self._ended or self._threads().follower.tenure
@@ -85,13 +97,18 @@ class GatewayLink:
         if threads := self._by_process.get(os.getpid()):
             return threads
         follower = Follower(self._asking, self.agent, self._first.tenure) if self._by_process else self._first
-        made = _Threads(follower, Outbox(self._deliver_reports), Outbox(self._deliver_breakage, 1))
+        made = _Threads(
+            follower,
+            Outbox(self._deliver_reports),
+            Outbox(self._deliver_breakage, 1),
+            Outbox(self._deliver_calls),
+        )
         threads = self._by_process.setdefault(os.getpid(), made)
         if threads is made:
             if not self._ended:
                 follower.start()
-            made.reports.start()
-            made.breakages.start()
+            for outbox in made.outboxes:
+                outbox.start()
             # Unlike `atexit`, this also runs as a `multiprocessing` child ends, and only in its own process.
             Finalize(None, self.close, exitpriority=0)
         return threads
@@ -107,6 +124,10 @@ class GatewayLink:
                 else:
                     causes += [f"{sent[each.line - 1].about}: {each.error}" for each in receipt.rejected]
         return causes
+
+    def _deliver_calls(self, letters: Sequence[Letter]) -> list[str]:
+        receipt = self._asking.send_calls([letter.line for letter in letters], self.agent)
+        return [each.error for each in receipt.rejected]
 
     def _deliver_breakage(self, letters: Sequence[Letter]) -> list[str]:
         self._asking.report_broken(self.agent, letters[0].about)

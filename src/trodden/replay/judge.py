@@ -79,7 +79,7 @@ def guesses(
             if unmet(procedure, None, trace.scopes):
                 continue
             progress = firing.program.advance(firing.values, _NO_CALLS)
-            for intent in rulebook.screen(procedure, progress, earlier).calls:
+            for intent in rulebook.screen_ahead(procedure, progress, earlier).calls:
                 hindsight = hindsight or Hindsight(trace, reads)
                 mark = (procedure.id, intent.key, hindsight.stretch[turn])
                 if mark not in seen and not hindsight.made_before(intent.key, turn):

@@ -4,11 +4,12 @@ from argparse import ArgumentParser
 
 import msgspec
 
+from trodden.events import ANY_AGENT
 from trodden.procedures.render import title
 from trodden.standing import Standing
 from trodden.values import Json
 from trodden_cli.commands.reach import add_source, source_of
-from trodden_cli.commands.terminal import console, in_order, say, table_of, warn_of_lab
+from trodden_cli.commands.terminal import console, in_order, say, table_of, warn_of_lab, warn_of_pauses
 from trodden_cli.sources import Source
 
 
@@ -30,6 +31,8 @@ def register(parser: ArgumentParser) -> None:
 
 
 def run(source: Source, agent: str | None, as_json: bool) -> None:
+    # First, because on a fleet the rest needs the historian.
+    warn_of_pauses((p for p in source.pauses() if agent is None or p.agent in (agent, ANY_AGENT)), as_json)
     entries = [entry for entry in source.entries() if agent in (None, entry.standing.agent)]
     standings = in_order(entry.standing for entry in entries)
     warn_of_lab((entry.policy for entry in entries), stderr=as_json)

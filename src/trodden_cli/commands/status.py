@@ -2,12 +2,14 @@
 
 import time
 from argparse import ArgumentParser, Namespace
+from contextlib import suppress
 
 from trodden.client import Client, UnavailableError
 from trodden.status import STRANDED_REPLAYS, FleetStatus
 from trodden_cli.commands.listing import print_json
 from trodden_cli.commands.reach import add_gateway, client_of
-from trodden_cli.commands.terminal import counted, say
+from trodden_cli.commands.terminal import counted, say, warn_of_pauses
+from trodden_cli.sources import FleetSource
 
 _ASK_EVERY_SECONDS = 0.25
 
@@ -25,7 +27,11 @@ def register(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> int:
-    status = await_catching_up(client_of(given), given.wait or 0.0)
+    client = client_of(given)
+    # First, because the rest needs Kafka. A gateway that does not answer is waited for, or reported, below.
+    with suppress(UnavailableError):
+        warn_of_pauses(FleetSource(client).pauses(), given.json)
+    status = await_catching_up(client, given.wait or 0.0)
     if given.json:
         print_json(status)
     else:

@@ -12,7 +12,8 @@ from rich.progress import Progress as Bars
 from rich.table import Column, Table
 from rich.text import Text
 
-from trodden.events import State
+from trodden.events import PauseOrdered, State
+from trodden.pauses import wording
 from trodden.policy import Policy
 from trodden.procedures.render import title
 from trodden.standing import Standing
@@ -46,6 +47,11 @@ def say(text: str = "", style: str | None = None, stderr: bool = False) -> None:
 def warn_of_lab(policies: Iterable[Policy], stderr: bool = False) -> None:
     if any(policy.lab for policy in policies):
         say(LAB_NOTICE, "bold yellow", stderr)
+
+
+def warn_of_pauses(pauses: Iterable[PauseOrdered], stderr: bool = False) -> None:
+    for pause in pauses:
+        say(dated(pause.at, "PAUSED", wording(pause)), "bold yellow", stderr)
 
 
 def counted(number: int, noun: str) -> str:
