@@ -1,0 +1,46 @@
+"""`trodden mcp`."""
+
+import asyncio
+import logging
+from argparse import ArgumentParser, Namespace
+from importlib.util import find_spec
+from pathlib import Path
+
+from trodden.by_name import ByName
+from trodden.errors import TroddenError
+from trodden.link import FLUSH_SECONDS
+from trodden.offers import Caller
+from trodden.readers.documents import read_document
+from trodden_cli.commands.reach import add_source, link_of
+
+_CALL_SECONDS = 60.0
+
+
+def register(parser: ArgumentParser) -> None:
+    add_source(parser)
+    add = parser.add_argument
+    add("--agent", help="whose procedures to offer; left out, the only agent or the token's")
+    add("--mcp", action="append", default=[], metavar="COMMAND", help="a server to stand in front of")
+    add("--config", type=Path, metavar="FILE", help="a JSON file with such servers under `mcpServers`")
+    add("--instructions", type=Path, metavar="FILE", help="the agent's system prompt, which MCP hides")
+    add("--scope", action="append", default=[], help="a scope that the caller holds")
+    add("--call-seconds", type=float, default=_CALL_SECONDS, help="the limit for each call of a procedure")
+    parser.set_defaults(run=run)
+
+
+def run(given: Namespace) -> None:
+    if find_spec("mcp") is None:
+        raise TroddenError("this needs the mcp extra; run `pip install 'trodden[mcp]'`")
+    from trodden_services.mcp_front.launches import launches
+    from trodden_services.mcp_front.server import serve
+
+    if not given.call_seconds > 0:
+        raise TroddenError("--call-seconds must be above 0")
+    logging.basicConfig(format="trodden: %(message)s")
+    servers = launches(given.mcp, given.config)
+    caller = Caller(read_document(given.instructions, str) if given.instructions else "", given.scope)
+    link = link_of(given)
+    try:
+        asyncio.run(serve(servers, ByName(link, caller), given.call_seconds))
+    finally:
+        link.close(FLUSH_SECONDS)
