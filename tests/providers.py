@@ -1,7 +1,7 @@
 """A scripted model provider on loopback, which speaks three APIs and enforces their signing rules.
 
-A model's name chooses its rules: "gemini" wants thought signatures, "picky" refuses every call that it did not
-make, and Claude's and OpenAI's reasoning rules follow the request's settings.
+A model's name chooses its rules: "gemini" wants thought signatures, "picky" refuses every call that it did
+not make, and Claude's and OpenAI's reasoning rules follow the request's settings.
 """
 
 import hashlib

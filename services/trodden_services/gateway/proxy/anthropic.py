@@ -26,7 +26,7 @@ class Messages:
         return transcript_of([*request["messages"], *reply], request.get("system"))
 
     def offer(self, request: Body) -> Offer:
-        # With a manual budget, a turn that does not open with a signed block is refused, or loses its thinking.
+        # With a manual budget, a turn that opens with no signed block is refused, or loses its thinking.
         if kind_of(request.get("thinking")) not in (None, "disabled", "adaptive"):
             return Offer()
         choice = request.get("tool_choice") or {"type": "auto"}

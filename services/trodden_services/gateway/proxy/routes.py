@@ -10,6 +10,7 @@ from http import HTTPStatus
 
 import msgspec
 from aiohttp import web
+from aiohttp.typedefs import Handler
 from prometheus_client import Counter
 
 from trodden.api import LARGEST_BODY
@@ -61,8 +62,13 @@ class Proxy:
         self._refused: OrderedDict[str, None] = OrderedDict()
 
     def routes(self) -> list[web.RouteDef]:
-        spoken = [web.post(f"/v1/{dialect.path}", partial(self._converse, dialect)) for dialect in _DIALECTS]
-        return [*spoken, web.route("*", "/v1/{rest:.*}", self._pass_on)]
+        spoken = [
+            web.post(
+                f"/v1/{dialect.path}", partial(_refusing_as_a_provider, partial(self._converse, dialect))
+            )
+            for dialect in _DIALECTS
+        ]
+        return [*spoken, web.route("*", "/v1/{rest:.*}", partial(_refusing_as_a_provider, self._pass_on))]
 
     async def _pass_on(self, request: web.Request) -> web.StreamResponse:
         segments = request.path.replace("\\", "/").split("/")
@@ -172,6 +178,15 @@ class Proxy:
         if exchange.consultation is not None:
             with _standing_aside():
                 self._deputy.saw(exchange.consultation, whole, exchange.body["model"])
+
+
+async def _refusing_as_a_provider(handler: Handler, request: web.Request) -> web.StreamResponse:
+    """The vendors' clients show an error's message only if it comes in this shape."""
+    try:
+        return await handler(request)
+    except TroddenError as error:
+        status = error.status if isinstance(error, RefusalError) else HTTPStatus.BAD_REQUEST
+        return reply({"type": "error", "error": {"type": "trodden_error", "message": str(error)}}, status)
 
 
 @contextmanager
