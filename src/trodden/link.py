@@ -2,13 +2,16 @@
 
 import logging
 import time
+from collections.abc import Iterable
 from typing import Protocol, TypeAlias
 
 from trodden.authority import Authority
 from trodden.errors import TroddenError
 from trodden.events import CallsReported, OutcomeRecorded, QuarantineOrdered, TraceArrived
+from trodden.procedures.model import Procedure
 from trodden.store import Store
 from trodden.trace import DEFAULT_AGENT
+from trodden.values import digest
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +41,20 @@ class Link(Protocol):
 def breakage_reason(version: str) -> str:
     # The decision's own reason may quote a result, and a quarantine's is permanent.
     return f"a postcondition of version {version} failed while it was being served"
+
+
+def breakage_order(procedure: Procedure, agent: str, grants: Iterable[str]) -> QuarantineOrdered:
+    """`grants` are the ids of the changes that made its family active."""
+    return QuarantineOrdered(
+        id=digest("broken", procedure.id, sorted(grants)),
+        agent=agent,
+        at=time.time(),
+        family=procedure.family,
+        version=procedure.id,
+        by="memory",
+        automatic=True,
+        reason=breakage_reason(procedure.id),
+    )
 
 
 class StoreLink:

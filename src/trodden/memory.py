@@ -14,11 +14,11 @@ from msgspec.structs import replace as replace_fields
 
 from trodden.authority import Authority
 from trodden.errors import TroddenError
-from trodden.events import CallsReported, OutcomeRecorded, QuarantineOrdered, TraceArrived
+from trodden.events import CallsReported, OutcomeRecorded, TraceArrived
 from trodden.evidence import is_drawn
 from trodden.executions import reports_on
 from trodden.issuing import issue_of
-from trodden.link import FLUSH_SECONDS, Link, StoreLink, breakage_reason
+from trodden.link import FLUSH_SECONDS, Link, StoreLink, breakage_order
 from trodden.outages import Outages
 from trodden.pauses import wording
 from trodden.procedures.model import Procedure
@@ -30,7 +30,6 @@ from trodden.spans import emit_spans
 from trodden.store import Store
 from trodden.toolbox import Tools
 from trodden.trace import Call, Trace, Transcript
-from trodden.values import digest
 
 log = logging.getLogger(__name__)
 
@@ -186,17 +185,9 @@ class Memory:
         self._report(conversation, (call for call in calls if call.text is not None))
 
     def _report(self, conversation: str, calls: Iterable[Call]) -> None:
-        reports = reports_on(calls, self._link.authority().reads)
-        if reports:
-            self._link.send(
-                CallsReported(
-                    id=uuid.uuid4().hex,
-                    agent=self.agent,
-                    at=time.time(),
-                    trace=str(conversation),
-                    calls=reports,
-                )
-            )
+        if reports := reports_on(calls, self._link.authority().reads):
+            name, at, trace = uuid.uuid4().hex, time.time(), str(conversation)
+            self._link.send(CallsReported(id=name, agent=self.agent, at=at, trace=trace, calls=reports))
 
     def record(
         self,
@@ -278,18 +269,8 @@ class Memory:
         }
         self._withdrawn |= grants
         self._serving = None
-        order = QuarantineOrdered(
-            id=digest("broken", procedure.id, sorted(grants)),
-            agent=self.agent,
-            at=time.time(),
-            family=procedure.family,
-            version=procedure.id,
-            by="memory",
-            automatic=True,
-            reason=breakage_reason(procedure.id),
-        )
         try:
-            self._link.send(order)
+            self._link.send(breakage_order(procedure, self.agent, grants))
         except OSError as error:
             log.error("procedure %s is stopped in this process only: %s", procedure.id, error)
 
