@@ -35,8 +35,8 @@ async def call_tool(context, given):
     result = library.call(given.name, given.arguments)
     if given.name == "renew_loan" and "die" in faults:
         os._exit(1)
-    if given.name == "renew_loan" and "dawdle" in faults:
-        await anyio.sleep(1)
+    if given.name == "renew_loan" and faults & {"dawdle", "hang"}:
+        await anyio.sleep(120 if "hang" in faults else 1)
     return types.CallToolResult(content=[types.TextContent(text=json.dumps(result))])
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from library_traces import SANDBOX, records, write_traces
 from trodden.by_name import ByName
 from trodden.link import StoreLink
-from trodden.offers import Caller
+from trodden.offers import Caller, offers
 from trodden.policy import Policy, Rule
 from trodden.procedures.expressions import INSTRUCTIONS, SAID, Const, Ref, apply
 from trodden.procedures.instructions import edition_of
@@ -132,6 +132,13 @@ def test_the_policys_rules_and_scopes_bind_it(store):
     desk = Desk(store, policy, scopes_held=["loans"])
     assert '"short"' in desk.renew(days=14).reason and desk.untouched
     assert desk.renew(days=7).done
+
+
+def test_a_chain_ends_before_a_read_that_is_barred_ahead_of_need(store):
+    authority = replace(StoreLink(store, None).authority(), policy=Policy(never_ahead=("get_loan",)))
+    writer, look_up = offers(authority, CATALOGUE, Caller())[0]
+    assert "get_loan" in writer.procedure.tools
+    assert [list(grant.procedure.tools) for grant in look_up.chain] == [["list_loans"]]
 
 
 def test_authority_that_ends_during_a_run_stops_it_and_leaves_a_note(store):

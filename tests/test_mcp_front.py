@@ -16,12 +16,16 @@ from mcp import Client, MCPError, StdioServerParameters
 
 import library_server
 import notes_server
+from gateways import gateway
 from library_traces import SANDBOX, active, records, standings, write_traces
 from shop import Episode
 from test_docs import DOCS, blocks
+from trodden.events import CallsReported, Configured, Terms
+from trodden.readers.tools import catalogue_of
+from trodden.store import Store
 from trodden_cli.demo.world import ON_LOAN, RESERVED, Library, postponed
 from trodden_cli.main import main
-from trodden_jobs.sandbox import load_sandbox
+from trodden_jobs.sandbox import ToolFailed, load_sandbox
 
 LIBRARY = shlex.join([sys.executable, library_server.__file__])
 LOANS = Library().loans
@@ -65,8 +69,9 @@ async def seated(server, mode="legacy"):
         yield seat
 
 
-def front(store, *options):
-    arguments = ["-m", "trodden_cli", "mcp", "--store", str(store), *options]
+def front(source, *options):
+    where = "--store" if isinstance(source, Path) else "--url"
+    arguments = ["-m", "trodden_cli", "mcp", where, str(source), *options]
     return StdioServerParameters(command=sys.executable, args=arguments)
 
 
@@ -107,9 +112,8 @@ async def test_the_manuals_settings_serve_a_writer_on_mcp_server_git_from_approv
     sandbox, traces = load_sandbox(f"mcp:--template {repo} mcp-server-git --repository ."), []
     with closing(sandbox()) as world:
         Path("tools.json").write_text(json.dumps(tools := world.tools()))
-        refusal = pytest.raises(
-            Exception, world.call, "git_checkout", {"repo_path": str(repo), "branch_name": "x"}
-        )
+        with pytest.raises(ToolFailed) as refusal:
+            world.call("git_checkout", {"repo_path": str(repo), "branch_name": "x"})
         for branch in (f"fix-{number}" for number in range(100, 175)):
             episode = Episode(world, [{"role": "user", "content": f"Start a branch called {branch}"}])
             episode.call("git_create_branch", repo_path=str(repo), branch_name=branch)
@@ -238,6 +242,24 @@ async def test_several_servers_pass_through_and_one_that_dies_in_a_write_takes_o
         assert list(await seat.tools()) == paged[len(notes_server.TOOLS) :]
         assert (await client.call_tool("second_count", {})).content[0].text == "0"
     assert len(active(store, "write")) == 1
+
+
+@pytest.mark.anyio
+async def test_on_a_fleet_a_late_write_is_reported_and_the_list_ends_with_the_lease(learned):
+    [authority], terms = Store(learned).authorities().values(), Terms(catalogue_of(Library().tools()))
+    with gateway(lease_seconds=2) as fleet:
+        fleet.hear(Configured(id="terms", agent="default", at=0.0, terms=terms), *authority.active)
+        async with seated(front(fleet.url, "--mcp", LIBRARY, "--call-seconds", "2")) as seat:
+            call, name = seat.client.call_tool, (await seat.procedure("extend")).name
+            await call("misbehave", {"how": "hang"})
+            late = (await call(name, {"loan_id": FREE, "days": 7})).structured_content
+            assert "check whether it took effect" in late["note"] and "quarantined" not in late["reason"]
+            assert any(isinstance(e, CallsReported) and e.announces_a_write for e in fleet.backend.events)
+
+            fleet.backend.trouble = "Kafka is away"
+            await seat.told_that(name, listed=False)
+            assert (await call(name, {"loan_id": OTHER, "days": 7})).is_error
+            assert await seat.due(OTHER) == LOANS[OTHER]["due"]
 
 
 @pytest.mark.parametrize(

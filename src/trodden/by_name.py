@@ -139,8 +139,7 @@ class ByName:
                     return Decision([], f"its calls could not be reported: {error}", note=note)
             return decision
 
-        # Reporting a write blocks until it is stored.
-        decision = await asyncio.to_thread(Drive(decide, transcript).run, toolbox)
+        decision = await Drive(decide, transcript, decide_blocks=True).arun(toolbox)
         if decision.broken:
             self._broken |= granted
             return Run(False, f"{decision.reason}; it is now quarantined", decision.note, transcript.calls)

@@ -125,7 +125,10 @@ def _hindrance(grant: Grant, policy: Policy, catalogue: Catalogue, caller: Calle
     procedure = grant.procedure
     if reason := unmet(procedure, catalogue.tools, caller.scopes):
         return reason
+    is_request = any(isinstance(trigger, Phrasing) for trigger in procedure.triggers)
     for name, permit in procedure.tools.items():
+        if name in policy.never_ahead and not is_request:
+            return f"the policy bars calling {name} ahead of need"
         if catalogue.tools[name].signature != permit.signature:
             return f"the schema or the annotations of {name} are not those that it was learned with"
         if absent := set(policy.scopes.get(name, ())).difference(caller.scopes):

@@ -27,7 +27,8 @@ _REPEAT_SCHEMA = {
 
 class ProcedureTools:
     def __init__(self, by_name: ByName, directory: Directory, call_seconds: float) -> None:
-        self._by_name, self._directory, self._seconds = by_name, directory, call_seconds
+        self._by_name, self._directory = by_name, directory
+        self._toolbox = Toolbox(self._make, call_seconds)
         self.known: dict[str, Offer] = {}
         """Those that were withdrawn too, since a client's list may be old."""
         self._withheld: dict[str, str] = {}
@@ -47,26 +48,24 @@ class ProcedureTools:
         # A server may change a tool without saying so.
         await self._directory.refresh("tools")
         self.listed()
-        offer, loop = self.known[name], anyio.lowlevel.current_token()
-        toolbox = Toolbox(lambda tool, given: anyio.from_thread.run(self._make, tool, given, token=loop))
+        offer = self.known[name]
         # A client that gives up must not leave a writer half way. Its retry is told how the run ended.
         with anyio.CancelScope(shield=True):
-            return _result_of(await self._by_name.call(offer, arguments, self._catalogue(), toolbox))
+            run = await self._by_name.call(offer, arguments, self._catalogue(), self._toolbox)
+        return _result_of(run)
 
     async def _make(self, name: str, arguments: dict[str, Json]) -> str:
         backend, tool = self._directory.places("tools")[name]
-        with anyio.move_on_after(self._seconds):
-            result = ToolResult.of(await backend.ask(lambda client: client.call_tool(tool.name, arguments)))
-            return f"Error: {result.text}" if result.failed else result.text
-        raise TimeoutError(f"no answer came in {self._seconds:g} s")
+        result = ToolResult.of(await backend.ask(lambda client: client.call_tool(tool.name, arguments)))
+        return f"Error: {result.text}" if result.failed else result.text
 
     def _catalogue(self) -> Catalogue:
         if (listed := self._directory.listed("tools")) != self._read[0]:
-            tools = {}
+            catalogue = Catalogue()
             for tool in listed:
                 with suppress(TroddenError):  # it is still passed through, and no procedure uses it
-                    tools |= catalogue_of([tool.model_dump(mode="json", by_alias=True)]).tools
-            self._read = listed, Catalogue(tools)
+                    catalogue.tools.update(catalogue_of([tool.model_dump(mode="json", by_alias=True)]).tools)
+            self._read = listed, catalogue
         return self._read[1]
 
 

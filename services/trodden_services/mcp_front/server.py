@@ -63,9 +63,9 @@ class Front:
         )
         server.add_notification_handler("notifications/initialized", types.NotificationParams, self._greeted)
         options = server.create_initialization_options(NotificationOptions(True, True, True))
-        async with stdio_server() as streams, anyio.create_task_group() as tasks:
+        async with stdio_server() as (inward, outward), anyio.create_task_group() as tasks:
             tasks.start_soon(self._announce_changes)
-            await server.run(*streams, options)
+            await server.run(inward, outward, options)
             tasks.cancel_scope.cancel()
 
     async def _greeted(self, context: Context, _: object) -> None:
