@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from library_traces import SANDBOX, records, write_tools, write_traces
+from scripted_models import ChatModel, pydantic_model
 from trodden.events import EVENTS
 from trodden.policy import DEFAULT
 from trodden.readers.chat import trace_of
@@ -64,6 +65,8 @@ def test_the_examples_run_in_order(page, learned, tmp_path, monkeypatch, capsys)
     names = {
         "ask_model": lambda messages, note: take_turn(messages),
         "call_tool": Library().call,
+        "pydantic_model": pydantic_model([]),
+        "chat_model": ChatModel(asked=[]),
         "check_outcome": lambda messages: True,
     }
     for kind, code in blocks(page, "python", "sh", "toml"):

@@ -8,15 +8,13 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, HumanMessage
 from langchain_core.messages.ai import add_ai_message_chunks
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
-from langchain_core.runnables import Runnable, RunnableBinding, RunnableConfig
+from langchain_core.runnables import Runnable, RunnableBinding
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from trodden.adapters.turn import Situation, Terms, Turn
 from trodden.memory import Memory
 from trodden.readers.langchain import transcript_of
 
-_UNHEARD: RunnableConfig = {"callbacks": []}
-"""The wrapper tells the graph's listeners itself, and they would hear every token twice."""
 _THOUGHTS = ("thinking", "redacted_thinking", "reasoning", "reasoning_content")
 
 
@@ -38,7 +36,7 @@ class TroddenChatModel(BaseChatModel):
     ) -> None:
         terms = Terms(memory, scopes, record, unsigned_calls)
         # A cached answer would replay a call after its procedure has been stopped.
-        fields = {
+        fields: dict[str, Any] = {
             "wrapped": model,
             "terms": terms,
             "cache": False,
@@ -62,7 +60,8 @@ class TroddenChatModel(BaseChatModel):
         turn = self._begin(messages, kwargs)
         if turn.decision.calls:
             return _result(_calling(turn))
-        reply = self.wrapped.invoke(_noted(messages, turn), _UNHEARD, stop=stop, **kwargs)
+        model, config, settings = _unbound(self.wrapped, kwargs, stop)
+        reply = model.invoke(_noted(messages, turn), config, **settings)
         _end(turn, messages, reply)
         return _result(reply)
 
@@ -72,7 +71,8 @@ class TroddenChatModel(BaseChatModel):
         turn = await asyncio.to_thread(self._begin, messages, kwargs)
         if turn.decision.calls:
             return _result(_calling(turn))
-        reply = await self.wrapped.ainvoke(_noted(messages, turn), _UNHEARD, stop=stop, **kwargs)
+        model, config, settings = _unbound(self.wrapped, kwargs, stop)
+        reply = await model.ainvoke(_noted(messages, turn), config, **settings)
         await asyncio.to_thread(_end, turn, messages, reply)
         return _result(reply)
 
@@ -83,7 +83,8 @@ class TroddenChatModel(BaseChatModel):
         if turn.decision.calls:
             yield ChatGenerationChunk(message=_chunk(_calling(turn)))
             return
-        for piece in self.wrapped.stream(_noted(messages, turn), _UNHEARD, stop=stop, **kwargs):
+        model, config, settings = _unbound(self.wrapped, kwargs, stop)
+        for piece in model.stream(_noted(messages, turn), config, **settings):
             chunks.append(_chunk(piece))
             yield ChatGenerationChunk(message=chunks[-1])
         _end(turn, messages, add_ai_message_chunks(*chunks))
@@ -95,16 +96,15 @@ class TroddenChatModel(BaseChatModel):
         if turn.decision.calls:
             yield ChatGenerationChunk(message=_chunk(_calling(turn)))
             return
-        async for piece in self.wrapped.astream(_noted(messages, turn), _UNHEARD, stop=stop, **kwargs):
+        model, config, settings = _unbound(self.wrapped, kwargs, stop)
+        async for piece in model.astream(_noted(messages, turn), config, **settings):
             chunks.append(_chunk(piece))
             yield ChatGenerationChunk(message=chunks[-1])
         await asyncio.to_thread(_end, turn, messages, add_ai_message_chunks(*chunks))
 
     def _begin(self, messages: list[BaseMessage], given: dict[str, Any]) -> Turn:
         def read() -> Situation:
-            model, bound = self.wrapped, given
-            while isinstance(model, RunnableBinding):
-                model, bound = model.bound, {**model.kwargs, **bound}
+            model, _, bound = _unbound(self.wrapped, given)
             settings = {**vars(model), **bound}
             name = str(settings.get("model_name") or settings.get("model") or "")
             return Situation(
@@ -118,6 +118,16 @@ class TroddenChatModel(BaseChatModel):
             )
 
         return Turn(self.terms, read)
+
+
+def _unbound(model: Any, given: dict[str, Any], stop: Any = None) -> tuple[Any, Any, dict[str, Any]]:
+    """The wrapper tells the graph's listeners itself. Through a binding they would hear each token twice."""
+    config: dict[str, Any] = {}
+    settings = given if stop is None else {**given, "stop": stop}
+    while isinstance(model, RunnableBinding):
+        config, settings = {**model.config, **config}, {**model.kwargs, **settings}
+        model = model.bound
+    return model, {"callbacks": [], **config, "tags": [*config.get("tags", ()), "nostream"]}, settings
 
 
 def _is_openai(model: Any, settings: Mapping[str, Any]) -> bool:
