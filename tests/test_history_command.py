@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from library_traces import TRODDEN, active, records, standings
+from trodden import Memory
 from trodden.errors import TroddenError
 from trodden.readers.chat import trace_of
 from trodden.store import Store
@@ -25,6 +26,12 @@ def store(tmp_path_factory):
     quarantined = active(folder, "write")[0].id
     assert main(["revalidate", active(folder, "read")[0].id, "--store", str(folder)]) == 0
     assert main(["quarantine", quarantined, "--store", str(folder), "--reason", "odd", "--by", "desk"]) == 0
+    memory = Memory.open(folder)
+    for record in list(records())[:20]:
+        for end in range(1, len(record["messages"])):
+            memory.issued(memory.next(record["messages"][:end]), "chat")
+    learn(folder)
+    assert main(["pause", "--all", "--store", str(folder)]) == 0
     return folder
 
 
