@@ -1,8 +1,8 @@
 """What the gateway adds to a request that it passes on: python benchmarks/proxy.py
 
-The provider is a stub that answers at once. It, the gateway and the client are three processes on loopback. The
-gateway serves the demo's store, so it looks for a procedure and records each request. Direct and proxied requests
-take turns on open connections, and each is a conversation that the gateway has not seen.
+The provider is a stub that answers at once. It, the gateway and the client are three processes on loopback.
+The gateway serves the demo's store, so it looks for a procedure and records each request. Direct and proxied
+requests take turns on open connections, and each is a conversation that the gateway has not seen.
 """
 
 import argparse

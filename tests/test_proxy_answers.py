@@ -7,7 +7,7 @@ import openai
 import pytest
 
 from gateways import change, reader
-from providers import provider
+from providers import KEY, provider
 from proxied import AGENTS, chat_agent, messages_agent, proxy, responses_agent
 from trodden.events import TraceArrived
 from trodden.procedures.expressions import Const, Get, Ref, apply
@@ -122,7 +122,6 @@ def test_a_model_that_signs_its_calls_takes_over_from_a_procedure(agent, setting
         (chat_agent, {"extra_body": {"thinking": {"type": "enabled"}}}),
         (chat_agent, {"model": "claude-x", "reasoning_effort": "high"}),
         (responses_agent, {"store": True}),
-        (responses_agent, {"store": None, "tool_choice": "required"}),
         (responses_agent, {"tool_choice": "none"}),
         (responses_agent, {"text": {"format": {"type": "json_object"}}}),
         (messages_agent, {"thinking": {"type": "enabled", "budget_tokens": 1024}}),
@@ -208,3 +207,19 @@ def test_the_model_is_told_what_was_written_when_a_procedure_is_stopped_halfway(
 
     agent(desk.url, "retire ticket 7", TOOLS, call)
     assert ["Done, do not repeat: close" in json.dumps(body) for body in model.requests] == [True] * 3
+
+
+def test_stored_responses_are_answered_while_the_agent_keeps_the_conversation_itself(model, desk):
+    items = [{"role": "user", "content": "retire ticket 7"}]
+    given = {"model": "scripted", "tools": [{"type": "function", "name": name} for name in TOOLS]}
+    with openai.OpenAI(base_url=f"{desk.url}/v1", api_key=KEY, max_retries=0) as client:
+        first = client.responses.create(input=items, **given)
+        result = {"type": "function_call_output", "call_id": first.output[-1].call_id}
+        items += [*first.output, {**result, "output": '{"state": "closed"}'}]
+        second = client.responses.create(input=items, **given)
+        assert (second.output[0].name, len(model.requests)) == ("archive", 1)
+
+        with pytest.raises(openai.BadRequestError, match="not found"):
+            client.responses.create(input=[], previous_response_id=second.id, **given)
+        client.responses.create(input=items, **given)
+    assert len(model.requests) == 3

@@ -10,6 +10,7 @@ from trodden.recall import ToolCall
 from trodden.trace import Transcript
 from trodden_services.gateway.proxy.dialect import (
     Body,
+    Dialect,
     Offer,
     is_cramped,
     json_text,
@@ -19,7 +20,7 @@ from trodden_services.gateway.proxy.dialect import (
 )
 
 
-class Messages:
+class Messages(Dialect):
     path = "messages"
 
     def transcript(self, request: Body, reply: Sequence[Body] = ()) -> Transcript:

@@ -10,6 +10,7 @@ from trodden.trace import Transcript
 from trodden.values import Json
 from trodden_services.gateway.proxy.dialect import (
     Body,
+    Dialect,
     Offer,
     is_cramped,
     is_ours,
@@ -23,7 +24,7 @@ _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}
 _THOUGHTS = ("reasoning_content", "reasoning_details", "thinking_blocks")
 
 
-class Chat:
+class Chat(Dialect):
     path = "chat/completions"
 
     def transcript(self, request: Body, reply: Sequence[Body] = ()) -> Transcript:
@@ -32,7 +33,8 @@ class Chat:
     def offer(self, request: Body) -> Offer:
         if _wants_more_than_calls(request) or _needs_own_thoughts(request):
             return Offer()
-        tools, choice = _names(request.get("tools")), request.get("tool_choice") or "auto"
+        tools = _names(request.get("tools"))
+        choice: Json = request.get("tool_choice") or "auto"
         if kind_of(choice) == "allowed_tools":
             tools &= _names(choice["allowed_tools"]["tools"])
         elif kind_of(choice) == "function":
@@ -64,7 +66,7 @@ class Chat:
         deltas: list[Body] = [{"role": "assistant", "content": None}]
         for index, entry in enumerate(answer["choices"][0]["message"]["tool_calls"]):
             deltas.append({"tool_calls": [{"index": index, **entry}]})
-        choices = [{"index": 0, "delta": delta, "finish_reason": None} for delta in deltas]
+        choices: list[Body] = [{"index": 0, "delta": delta, "finish_reason": None} for delta in deltas]
         choices.append({"index": 0, "delta": {}, "finish_reason": "tool_calls"})
         head = {**answer, "object": "chat.completion.chunk", "usage": None}
         chunks = [{**head, "choices": [choice]} for choice in choices]

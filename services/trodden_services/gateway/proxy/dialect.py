@@ -28,6 +28,10 @@ class Dialect(Protocol):
     def transcript(self, request: Body, reply: Sequence[Body] = ()) -> Transcript | None:
         """None if part of the conversation is kept by the provider."""
 
+    def refers_to_our_answer(self, request: Body) -> bool:
+        """It takes the provider to have kept an answer that Trodden gave."""
+        return False
+
     def offer(self, request: Body) -> Offer:
         """No tools, if calls that the model did not make would break or weaken it."""
 

@@ -10,6 +10,7 @@ from trodden.trace import Transcript
 from trodden.values import Json
 from trodden_services.gateway.proxy.dialect import (
     Body,
+    Dialect,
     Offer,
     is_cramped,
     is_ours,
@@ -29,6 +30,7 @@ _ECHOED = (
     "text",
     "top_p",
 )
+_OUR_RESPONSE = "resp_trodden"
 _NO_TOKENS = {
     "input_tokens": 0,
     "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
@@ -38,7 +40,7 @@ _NO_TOKENS = {
 }
 
 
-class Responses:
+class Responses(Dialect):
     path = "responses"
 
     def transcript(self, request: Body, reply: Sequence[Body] = ()) -> Transcript | None:
@@ -47,11 +49,14 @@ class Responses:
             return None
         return transcript_of([*items, *reply], request.get("instructions"))
 
+    def refers_to_our_answer(self, request: Body) -> bool:
+        return str(request.get("previous_response_id")).startswith(_OUR_RESPONSE)
+
     def offer(self, request: Body) -> Offer:
-        # Of a stored response, the next request may give just the id, which the provider has never seen.
-        if request.get("store") is not False or _wants_more_than_calls(request):
+        if _may_be_referred_to(request) or _wants_more_than_calls(request):
             return Offer()
-        tools, choice = _names(request.get("tools")), request.get("tool_choice") or "auto"
+        tools = _names(request.get("tools"))
+        choice: Json = request.get("tool_choice") or "auto"
         if kind_of(choice) == "allowed_tools":
             tools &= _names(choice["tools"])
         elif kind_of(choice) == "function":
@@ -74,7 +79,7 @@ class Responses:
         ]
         return {
             **{name: request.get(name) for name in _ECHOED},
-            "id": f"resp_{uuid.uuid4().hex}",
+            "id": f"{_OUR_RESPONSE}{uuid.uuid4().hex}",
             "object": "response",
             "created_at": int(time.time()),
             "model": request["model"],
@@ -89,7 +94,7 @@ class Responses:
         }
 
     def events(self, request: Body, answer: Body) -> bytes:
-        begun = {**answer, "status": "in_progress", "output": [], "usage": None}
+        begun: Body = {**answer, "status": "in_progress", "output": [], "usage": None}
         steps: list[tuple[str, Body]] = [
             ("created", {"response": begun}),
             ("in_progress", {"response": begun}),
@@ -132,6 +137,18 @@ def _names(tools: Json) -> frozenset[str]:
     return frozenset(
         tool["name"] for tool in tools or () if kind_of(tool) == "function" and not tool.get("defer_loading")
     )
+
+
+def _may_be_referred_to(request: Body) -> bool:
+    """Of a stored response, the next request may give just the id, which the provider has never seen.
+
+    An agent that has just sent a call back with its result shows that it keeps the conversation itself.
+    """
+    if request.get("store") is False:
+        return False
+    items = items_of(request["input"])
+    calls = {item.get("call_id") for item in items if kind_of(item) == "function_call"}
+    return not (kind_of(items[-1]) == "function_call_output" and items[-1].get("call_id") in calls)
 
 
 def _wants_more_than_calls(request: Body) -> bool:

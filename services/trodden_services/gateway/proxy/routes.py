@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from http import HTTPStatus
+from typing import NamedTuple
 
 import msgspec
 from aiohttp import web
@@ -17,7 +18,6 @@ from trodden.api import LARGEST_BODY
 from trodden.errors import TroddenError
 from trodden.tokens import AGENT_RIGHTS
 from trodden.trace import Transcript
-from trodden.values import digest
 from trodden_services.gateway.access import Access
 from trodden_services.gateway.proxy.anthropic import Messages
 from trodden_services.gateway.proxy.chat import Chat
@@ -37,6 +37,13 @@ _DIALECTS: tuple[Dialect, ...] = (Chat(), Responses(), Messages())
 _NEVER_PASSED_ON = ("erasures", "logs", "metrics")
 _NOT_ABOUT_THE_CALLS = (401, 402, 403, 407, 408, 413, 429)
 _MOST_ROUTES = 10_000
+_LONGEST_MODEL = 256
+
+
+class _Route(NamedTuple):
+    agent: str
+    api: str
+    model: str
 
 
 @dataclass
@@ -44,8 +51,7 @@ class _Exchange:
     dialect: Dialect
     body: Body
     transcript: Transcript
-    route: str
-    """Stands for the agent, the API and the model."""
+    route: _Route
     holds_our_calls: bool
     consultation: Consultation | None = None
     notes: list[Note] = field(default_factory=list)
@@ -59,7 +65,7 @@ class Proxy:
         self._own = {path.split("/")[2] for path in own_paths if path.startswith("/v1/")}
         self._own.update(_NEVER_PASSED_ON)
         self._notes = Notes()
-        self._refused: OrderedDict[str, None] = OrderedDict()
+        self._refused: OrderedDict[_Route, None] = OrderedDict()
 
     def routes(self) -> list[web.RouteDef]:
         spoken = [
@@ -87,7 +93,7 @@ class Proxy:
         exchange = None
         if len(data) <= LARGEST_BODY:
             with _standing_aside():
-                exchange = _read(dialect, agent, data)
+                exchange = self._read(dialect, agent, data)
         if exchange is None:
             _FATES.labels(dialect.path, "model").inc()
             body = data if len(data) <= LARGEST_BODY else _with_rest(data, request)
@@ -102,6 +108,19 @@ class Proxy:
                 current = exchange.consultation.decision.note if exchange.consultation else ""
                 exchange.notes = self._notes.of(agent, exchange.transcript, current)
         return await self._ask_model(request, exchange, data)
+
+    def _read(self, dialect: Dialect, agent: str, data: bytes) -> _Exchange | None:
+        """None for a request that only the provider can judge."""
+        with suppress(msgspec.DecodeError, TroddenError):
+            body = msgspec.json.decode(data, type=dict)
+            if not isinstance(model := body.get("model"), str):
+                return None
+            route = _Route(agent, dialect.path, model[:_LONGEST_MODEL])
+            if dialect.refers_to_our_answer(body):
+                self._stop_answering(route, "the agent gave the id of an answer that the provider never saw")
+            if (transcript := dialect.transcript(body)) is not None:
+                return _Exchange(dialect, body, transcript, route, any(c.issued for c in transcript.calls))
+        return None
 
     async def _answer(self, request: web.Request, agent: str, exchange: _Exchange) -> web.Response | None:
         dialect, body, offer = exchange.dialect, exchange.body, Offer()
@@ -143,7 +162,7 @@ class Proxy:
             and answer.status // 100 == 4
             and answer.status not in _NOT_ABOUT_THE_CALLS
         ):
-            self._stop_answering(exchange, answer.status)
+            self._stop_answering(exchange.route, f"the provider met Trodden's calls with {answer.status}")
         response, copy = await relay(
             request, answer, exchange.consultation.headers if exchange.consultation else None
         )
@@ -158,14 +177,10 @@ class Proxy:
         self._report(exchange, said)
         return response
 
-    def _stop_answering(self, exchange: _Exchange, status: int) -> None:
-        if exchange.route not in self._refused:
-            log.warning(
-                "the provider refused a request that held Trodden's calls; "
-                "until a restart, this agent's requests for this model all go to the model",
-                extra={"api": exchange.dialect.path, "model": exchange.body["model"][:100], "status": status},
-            )
-        self._refused[exchange.route] = None
+    def _stop_answering(self, route: _Route, cause: str) -> None:
+        if route not in self._refused:
+            log.warning("%s; until a restart, only the model answers here", cause, extra=route._asdict())
+        self._refused[route] = None
         if len(self._refused) > _MOST_ROUTES:
             self._refused.popitem(last=False)
 
@@ -198,16 +213,6 @@ def _standing_aside() -> Iterator[None]:
         _FAULTS.inc()
         # The error's text may quote the conversation.
         log.warning("Trodden stood aside after a %s", type(error).__name__)
-
-
-def _read(dialect: Dialect, agent: str, data: bytes) -> _Exchange | None:
-    """None for a request that only the provider can judge."""
-    with suppress(msgspec.DecodeError, TroddenError):
-        body = msgspec.json.decode(data, type=dict)
-        if isinstance(body.get("model"), str) and (transcript := dialect.transcript(body)) is not None:
-            route = digest(agent, dialect.path, body["model"])
-            return _Exchange(dialect, body, transcript, route, any(call.issued for call in transcript.calls))
-    return None
 
 
 def _amended(exchange: _Exchange, data: bytes, notes: Sequence[Note]) -> bytes:
