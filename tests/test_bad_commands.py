@@ -17,7 +17,7 @@ MISTAKES = {
     "show abc": "not a Trodden store",
     "quarantine abc": "--reason",
     "approve abc --reason fine": "not a Trodden store",
-    "forget": "invalid choice",
+    "unlearn": "invalid choice",
 }
 
 
