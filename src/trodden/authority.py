@@ -2,10 +2,11 @@
 
 from collections.abc import Collection, Iterable
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from trodden.events import PauseOrdered, StateChanged, Terms
+from trodden.graph.model import Graph
 from trodden.policy import Policy
 from trodden.recall import Grant
 
@@ -20,6 +21,7 @@ class Authority(Struct, frozen=True):
     """What to redact besides the usual credentials."""
     pause: PauseOrdered | None = None
     """While there is one, no call is issued."""
+    graph: Graph = field(default_factory=Graph)
 
     @classmethod
     def under(cls, terms: Terms, active: Iterable[StateChanged]) -> "Authority":

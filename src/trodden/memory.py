@@ -17,6 +17,8 @@ from trodden.errors import TroddenError
 from trodden.events import CallsReported, OutcomeRecorded, TraceArrived
 from trodden.evidence import is_drawn
 from trodden.executions import reports_on
+from trodden.graph.advice import TOKENS, Advice, Adviser
+from trodden.graph.model import Graph
 from trodden.issuing import issue_of
 from trodden.link import FLUSH_SECONDS, Link, StoreLink, breakage_order
 from trodden.outages import Outages
@@ -44,7 +46,7 @@ class Memory:
         self._serving: tuple[Authority, Library] | None = None
         self._withdrawn: dict[str, str] = {}
         """The family of each grant that failed here. It holds even if the report could not be sent."""
-        self._outages = Outages()
+        self._outages, self._adviser = Outages(), Adviser(Graph())
 
     @classmethod
     def open(
@@ -172,6 +174,23 @@ class Memory:
         if caveat := self._link.caveat():
             return replace(decision, reason=f"{decision.reason}; {caveat}")
         return decision
+
+    def guide(
+        self,
+        messages: Messages | Transcript,
+        tools: Iterable[str | Mapping[str, Any]] | None = None,
+        *,
+        tokens: int = TOKENS,
+    ) -> Advice:
+        """What the agent's graph expects after these messages, and advice of about `tokens` at most."""
+        authority, library = self._current()
+        if self._adviser.graph is not authority.graph:
+            self._adviser = Adviser(authority.graph)
+        transcript = messages if isinstance(messages, Transcript) else transcript_of(messages)
+        names = None if tools is None else {_tool_name(tool) for tool in tools}
+        due = library.decide(transcript, _wall_clock(None), names).calls
+        advice = self._adviser.guide(transcript, (call.name for call in due), names, tokens)
+        return replace(advice, text="") if authority.pause else advice
 
     def issued(self, decision: Decision, conversation: str) -> None:
         """Say that the decision's calls are about to be made, for `trodden executions`.

@@ -25,7 +25,7 @@ _DOUBTFUL_TEXT = re.compile(
     re.IGNORECASE,
 )
 _ERROR_CODE = re.compile(r"[45]\d\d|error", re.IGNORECASE)
-_LONGEST_OPENING = 160
+_LONGEST_OPENING, _LONGEST_ERROR = 160, 200
 _MCP_FIELDS = frozenset({"content", "structuredContent", "isError", "_meta"})
 _MCP_BLOCK_FIELDS = frozenset({"type", "text", "annotations", "_meta", "meta"})
 _CODE_FIELDS = ("code", "status", "statusCode", "status_code")
@@ -108,6 +108,11 @@ class Call(Struct, dict=True):
         if not isinstance(result, str):
             return "ok"
         return status_of_text(result)
+
+    @property
+    def has_plainly_failed(self) -> bool:
+        """A quick test that decodes no long result, since errors are short."""
+        return len(self.text or "") <= _LONGEST_ERROR and self.status == "failed"
 
     @property
     def issued(self) -> bool:

@@ -130,6 +130,20 @@ class Profile:
         common = {word for word in owners if owners[word] >= self.policy.constant_tasks}
         return frozenset(word for word in common if not is_function_word(word)) - self.value_words
 
+    @cached_property
+    def plain_vocabulary(self) -> frozenset[str]:
+        """The words that anyone wrote as plain words: users, the model, or a tool in a sentence."""
+        texts: set[str] = set()
+        for transcript in (trace.transcript for trace in self.traces):
+            texts.update(each.text for each in (*transcript.said, *transcript.replies))
+            texts.update(call.result for call in transcript.calls if isinstance(call.result, str))
+        return (
+            frozenset(word for text in texts for word in _SMALL_WORD.findall(f" {text} ")) - self.value_words
+        )
+
+    def is_personal_field(self, name: str) -> bool:
+        return _PERSONAL_FIELD.fullmatch(name) is not None
+
     def is_common_argument(self, tool: str, name: str, value: Json) -> bool:
         return self._shared((tool, name, canonical(value)))
 

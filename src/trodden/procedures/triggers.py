@@ -33,7 +33,6 @@ from trodden.values import Json
 _turn = attrgetter("turn")
 _LONGEST_MENTION = 20_000
 _MOST_MENTIONS = 20
-_LONGEST_ERROR = 200
 _FURTHEST_BACK = 10
 """How many of the user's messages a look-up may gather its values from."""
 _MOST_RESULTS_KEPT = 50
@@ -111,7 +110,7 @@ class LookUps:
     """Finds the look-ups that new messages and results start."""
 
     def __init__(self, procedures: Iterable[tuple[Procedure, Iterable[int]]], reads: Container[str]) -> None:
-        self._reads = reads
+        self.reads = reads
         self._mentions: list[tuple[Program, int, list[FinderMatcher]]] = []
         self._after: dict[tuple[str, bool], list[tuple[Program, int]]] = defaultdict(list)
         self._on_reply = False
@@ -152,7 +151,7 @@ class LookUps:
         end = bisect_left(calls, turn, key=_turn)
         start = bisect_left(calls, since - 1, hi=end, key=_turn)
         for index in range(end - 1, start - 1, -1):
-            if calls[index].name not in self._reads:
+            if calls[index].name not in self.reads:
                 start, since = index, calls[index].turn + 1
                 break
         heard = bisect_right(said, turn, key=_turn)
@@ -203,8 +202,7 @@ class Earlier:
 
 def _past(calls: list[Call]) -> Scope:
     calls = calls[-_MOST_RESULTS_KEPT:]
-    # Errors are short, and decoding every long result would cost more than all the rest.
-    answered = {c.name: None for c in calls if len(c.text or "") > _LONGEST_ERROR or c.status != "failed"}
+    answered = {call.name: None for call in calls if not call.has_plainly_failed}
     return {CALLED: list(answered), EARLIER: Earlier(calls)}
 
 

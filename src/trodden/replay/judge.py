@@ -30,7 +30,7 @@ from trodden.replay.requests import (
 from trodden.rules import Rulebook
 from trodden.trace import Call, CallKey, Trace
 
-_NO_CALLS = Journal((), ())
+NO_CALLS = Journal((), ())
 
 
 class Hindsight:
@@ -78,7 +78,7 @@ def guesses(
             procedure = firing.program.procedure
             if unmet(procedure, None, trace.scopes):
                 continue
-            progress = firing.program.advance(firing.values, _NO_CALLS)
+            progress = firing.program.advance(firing.values, NO_CALLS)
             for intent in rulebook.screen_ahead(procedure, progress, earlier).calls:
                 hindsight = hindsight or Hindsight(trace, reads)
                 mark = (procedure.id, intent.key, hindsight.stretch[turn])

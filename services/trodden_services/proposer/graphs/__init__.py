@@ -1,0 +1,1 @@
+"""Learning and refining an agent's graph."""

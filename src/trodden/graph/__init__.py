@@ -1,0 +1,1 @@
+"""Advice for the steps that no procedure takes. It never executes anything."""

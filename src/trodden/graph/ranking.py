@@ -1,0 +1,65 @@
+"""Which step a graph expects next."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from math import exp
+from typing import NamedTuple
+
+from trodden.graph.cues import Situation, holds
+from trodden.graph.model import Edge, Graph
+
+LEADS_ON = ("sequential", "conditional")
+_MOST_STEPS_BETWEEN = 4
+
+
+class Option(NamedTuple):
+    tool: str
+    chance: float
+    """That it is next, if any call is."""
+    path: tuple[Edge, ...]
+    """The edges that lead to it, through any reasoning steps and states. Empty if only its cues do."""
+
+
+def chances(scores: Mapping[str, float]) -> dict[str, float]:
+    top = max(scores.values(), default=0.0)
+    odds = {name: exp(score - top) for name, score in scores.items()}
+    total = sum(odds.values())
+    return {name: each / total for name, each in odds.items()}
+
+
+class Ranker:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self._actions = [name for name, node in graph.nodes.items() if node.kind == "action"]
+        self._by_cue: defaultdict[str, list[tuple[str, float]]] = defaultdict(list)
+        for name in self._actions:
+            for cue, weight in graph.nodes[name].cues.items():
+                self._by_cue[cue].append((name, weight))
+        self.edges_from: defaultdict[str, list[Edge]] = defaultdict(list)
+        for edge in graph.edges:
+            self.edges_from[edge.source].append(edge)
+
+    def options(self, situation: Situation) -> list[Option]:
+        """Every action, the likeliest first."""
+        scores, paths = dict.fromkeys(self._actions, 0.0), dict[str, tuple[Edge, ...]]()
+        for path in self._paths(situation.node, situation.cues, ()):
+            scores[path[-1].target] += min(edge.weight for edge in path)
+            paths[path[-1].target] = max(path, paths.get(path[-1].target, path), key=_says_more)
+        for cue in sorted(situation.cues & self._by_cue.keys()):
+            for name, weight in self._by_cue[cue]:
+                scores[name] += weight
+        ranked = sorted(chances(scores).items(), key=lambda pair: (-pair[1], pair[0]))
+        return [Option(name, chance, paths.get(name, ())) for name, chance in ranked]
+
+    def _paths(self, node: str, cues: frozenset[str], so_far: tuple[Edge, ...]) -> Iterator[tuple[Edge, ...]]:
+        for edge in self.edges_from.get(node, ()):
+            target = self.graph.nodes.get(edge.target)
+            if target and edge.relation in LEADS_ON and edge not in so_far and holds(edge.condition, cues):
+                if target.kind == "action":
+                    yield (*so_far, edge)
+                elif len(so_far) < _MOST_STEPS_BETWEEN:
+                    yield from self._paths(edge.target, cues, (*so_far, edge))
+
+
+def _says_more(path: tuple[Edge, ...]) -> tuple[bool, int]:
+    return any(edge.guidance or edge.pitfalls for edge in path), sum(len(edge.condition) for edge in path)
