@@ -9,7 +9,7 @@ from trodden.graph.model import START, Edge, Experience, Graph, Node
 from trodden.procedures.model import Procedure
 from trodden.procedures.render import title
 from trodden.procedures.triggers import LookUps
-from trodden.procedures.words import is_function_word
+from trodden.procedures.words import is_function_word, plain_words
 from trodden.values import digest
 from trodden_services.proposer.graphs.steps import Step, steps_of
 from trodden_services.proposer.graphs.weights import Example, fit_weights
@@ -22,6 +22,7 @@ _LEAST_TASKS = 8
 _WORDY = ("said", "asked", "replied")
 _WORD_READINESS = 0.3
 """Words are many and overlap, so each moves less than a fact about the calls does."""
+_NAME_WEIGHT = 2.0
 _SPOKE = "spoke"
 
 
@@ -39,7 +40,7 @@ def fit_graph(profile: Profile, procedures: Sequence[Procedure] = ()) -> Graph:
         return Graph()
     tools, usable = sorted({step.calls[0].name for step in good}), _shared_cues(good, profile)
     examples = [Example(list(_features(step, usable)), step.calls[0].name) for step in good]
-    weights = fit_weights(examples, tools)
+    weights = fit_weights(examples, tools, _named_by(tools, usable))
     by_tool = _grouped(steps, lambda step: step.calls[0].name)
     nodes = {START: Node("state", "Nothing has been called yet.")}
     nodes |= {tool: _action(tool, by_tool[tool], weights, profile) for tool in tools}
@@ -71,6 +72,20 @@ def _is_impersonal(cue: str, written_small: frozenset[str], profile: Profile) ->
     if kind in ("before", "called", "due"):
         return subject == START or subject in profile.catalogue.tools
     return not subject or (subject in written_small and not is_function_word(subject))
+
+
+def _named_by(tools: Sequence[str], usable: set[str]) -> dict[Hashable, dict[str, float]]:
+    """Before any example, a word of a tool's name speaks for that tool, the more so the fewer share it."""
+    having = defaultdict(list)
+    for tool in tools:
+        for word in dict.fromkeys(plain_words(tool)):
+            having[word].append(tool)
+    return {
+        cue: dict.fromkeys(found, _NAME_WEIGHT / len(found))
+        for word, found in having.items()
+        for cue in (f"said:{word}", f"replied:{word}")
+        if cue in usable
+    }
 
 
 def _features(step: Step, usable: set[str]) -> Iterator[tuple[Hashable, float]]:

@@ -19,9 +19,11 @@ class Example(NamedTuple):
     tool: str
 
 
-def fit_weights(examples: Sequence[Example], tools: Sequence[str]) -> Mapping[Hashable, dict[str, float]]:
+def fit_weights(
+    examples: Sequence[Example], tools: Sequence[str], prior: Mapping[Hashable, dict[str, float]]
+) -> Mapping[Hashable, dict[str, float]]:
     """A feature gets a weight for a tool only once it has helped to mislead about it."""
-    weights: defaultdict[Hashable, dict[str, float]] = defaultdict(dict)
+    weights: defaultdict[Hashable, dict[str, float]] = defaultdict(dict, prior)
     moved: defaultdict[Hashable, defaultdict[str, float]] = defaultdict(lambda: defaultdict(lambda: 1.0))
     for _ in range(_PASSES):
         for features, tool in examples:
