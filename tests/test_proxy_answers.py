@@ -223,3 +223,13 @@ def test_stored_responses_are_answered_while_the_agent_keeps_the_conversation_it
             client.responses.create(input=[], previous_response_id=second.id, **given)
         client.responses.create(input=items, **given)
     assert len(model.requests) == 3
+
+
+@pytest.mark.parametrize(("most", "answered"), [(7, True), (6, False)])
+def test_a_call_stays_within_the_schema_that_the_request_gives(desk, most, answered):
+    schema = {"type": "object", "properties": {"ticket": {"type": "integer", "maximum": most}}}
+    tools = [{"type": "function", "function": {"name": name, "parameters": schema}} for name in TOOLS]
+    with openai.OpenAI(base_url=f"{desk.url}/v1", api_key=KEY) as client:
+        asked = [{"role": "user", "content": "retire ticket 7"}]
+        reply = client.chat.completions.create(model="m", messages=asked, tools=tools)
+    assert reply.choices[0].message.tool_calls[0].id.startswith("trd_") == answered

@@ -1,5 +1,6 @@
 """The record of the calls that Trodden issued. It holds no arguments and no results."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import Annotated
 
@@ -12,6 +13,8 @@ from trodden.procedures.interpreter import is_outage
 from trodden.trace import Call
 
 MOST_LISTED = 100_000
+_RAISED = re.compile(r"Error: [A-Z]\w*: ")
+"""How `run` words an exception."""
 
 
 class Execution(Struct, frozen=True):
@@ -55,11 +58,14 @@ class Executions(Struct, frozen=True):
 def reports_on(calls: Iterable[Call], reads: Collection[str]) -> tuple[CallReport, ...]:
     """Of those among the calls that Trodden issued."""
     issued = (call for call in calls if issue_of(call.id))
-    return tuple(CallReport(call.id, call.name, call.name not in reads, _fate(call)) for call in issued)
+    return tuple(
+        CallReport(call.id, call.name, call.name not in reads, _fate(call, reads)) for call in issued
+    )
 
 
-def _fate(call: Call) -> Fate:
+def _fate(call: Call, reads: Collection[str]) -> Fate:
     if call.text is None:
         return "issued"
-    # A write that timed out may well have taken effect.
-    return "unknown" if is_outage(call) else call.status
+    # A write that timed out, or whose tool raised, may well have taken effect.
+    raised = call.name not in reads and _RAISED.match(call.text)
+    return "unknown" if raised or is_outage(call) else call.status

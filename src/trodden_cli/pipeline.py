@@ -90,6 +90,8 @@ class Pipeline:
         asked = list(asked)
         for agent in sorted({*agents, *(request.agent for request in asked)}):
             self._configure(agent, terms[agent])
+        if self._history.has_unnoted_calls:
+            self._history.note_calls_in(self._history.read([Topic.TRACES], self._start))
         self._runner.publish(asked)
         if not agents:
             self._revalidate(terms)

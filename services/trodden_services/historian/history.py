@@ -56,6 +56,8 @@ class History:
         self.position: int = self._rows(f"SELECT coalesce(max(position), 0) FROM ({positions})")[0][0]
         """Of the latest thing recorded."""
         self._terms: TermsByAgent | None = None
+        self.has_unnoted_calls = False
+        """Traces with issued calls came before the catalogue that tells reads from writes."""
         self.spans = HeldSpans(connection)
         self.tombstones = Tombstones(self.read([Topic.ERASURES]))
 
@@ -96,7 +98,10 @@ class History:
             for trace in traces_in(event):
                 if any(call.issued for call in trace.transcript.calls):
                     self._terms = self._terms or self.terms()
-                    reports += reported_in(trace, event.at, self._terms[trace.agent].catalogue.reads)
+                    if (catalogue := self._terms[trace.agent].catalogue).tools:
+                        reports += reported_in(trace, event.at, catalogue.reads)
+                    else:
+                        self.has_unnoted_calls = True
         if reports:
             self.append(reports)
 

@@ -39,10 +39,14 @@ _TIME = "try(make_timestamp((seconds * 1e6)::BIGINT)) AS time"
 
 EXECUTIONS = """
 SELECT min(seconds) AS seconds, agent, trace, version, call, tool, arg_min(writes, seconds) AS writes,
-    coalesce(arg_max(fate, seconds) FILTER (fate != 'issued'), 'issued') AS fate, min(rowid) AS place
+    if(bool_or(writes) AND count(DISTINCT seconds) FILTER (fate = 'issued') > 1, 'unknown',
+        coalesce(arg_max(fate, seconds) FILTER (fate != 'issued'), 'issued')) AS fate, min(rowid) AS place
 FROM calls GROUP BY agent, trace, version, call, tool
 """
-"""Each issued call once. A result stands even if it was heard of before the call."""
+"""Each issued call once. A result stands even if it was heard of before the call.
+
+A write that was issued twice may have been made twice, so one result does not settle it.
+"""
 
 VIEWS = {
     **{table: f"SELECT {_TIME}, * EXCLUDE (position, seconds), position FROM {table}" for table in COLUMNS},

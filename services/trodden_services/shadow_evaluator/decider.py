@@ -41,9 +41,17 @@ class ShadowEvaluator:
     def decide(self, event: Event) -> Sequence[Event]:
         if not self._tombstones.left_of(event):
             return ()
-        if isinstance(event, TraceRecorded) and not event.case.trace.flaws:
-            return list(self._evaluate(event))
-        return ()
+        if not isinstance(event, TraceRecorded):
+            return ()
+        return list(self._blame(event) if event.case.trace.flaws else self._evaluate(event))
+
+    def _blame(self, event: TraceRecorded) -> Iterator[Event]:
+        """Nothing is learned from a flawed trace, but a writer that ran in it answers for a bad outcome."""
+        case, terms = event.case, self._terms[event.agent]
+        if case.trace.success is False and any(call.issued for call in case.trace.transcript.calls):
+            for procedure, observation in self._judge(event, terms).observe(case):
+                if observation.verdict == "failed":
+                    yield report(event, procedure, [observation], terms)
 
     def _evaluate(self, event: TraceRecorded) -> Iterator[Event]:
         case, terms = event.case, self._terms[event.agent]

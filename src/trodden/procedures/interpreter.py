@@ -39,7 +39,7 @@ Status: TypeAlias = Literal["calling", "done", "abstained", "broken"]
 
 _OUTAGE = re.compile(
     r"(?:^\W*|\b(?:\w*error|\w*exception|http|status|\w*code|returned|with)\W{1,4}|\()(?:5\d\d|429|408)\b(?![.,]\d)"
-    r"|bad gateway|internal server|too many requests|overloaded"
+    r"|bad gateway|internal server|too many requests|overloaded|disconnect|broken pipe"
     r"|time[d -]*out|temporar|service unavailable|try again|rate.?limit|connect(?:ion| error)",
     re.IGNORECASE,
 )

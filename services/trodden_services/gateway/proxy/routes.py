@@ -25,6 +25,7 @@ from trodden_services.gateway.proxy.deputy import Consultation, Deputy
 from trodden_services.gateway.proxy.dialect import Body, Dialect, Offer, events_in
 from trodden_services.gateway.proxy.notes import Note, Notes
 from trodden_services.gateway.proxy.responses import Responses
+from trodden_services.gateway.proxy.schemas import allows
 from trodden_services.gateway.proxy.upstream import Upstream, relay
 from trodden_services.gateway.replies import RefusalError, reply
 
@@ -136,6 +137,11 @@ class Proxy:
         exchange.consultation = consultation
         calls = consultation.decision.calls[: None if offer.parallel else 1]
         if not calls or any(call.name not in offer.tools for call in calls):
+            return None
+        if not all(allows(body["tools"], call) for call in calls):
+            consultation.decision = consultation.decision.stopped(
+                "the request's schema does not allow the call"
+            )
             return None
         answer = dialect.answer(body, calls)
         if body.get("stream"):
