@@ -1,6 +1,5 @@
 """What an agent asks before it asks its model."""
 
-import logging
 import os
 import time
 import uuid
@@ -12,28 +11,23 @@ from typing import Any, Self, Unpack
 
 from msgspec.structs import replace as replace_fields
 
-from trodden.authority import Authority
 from trodden.errors import TroddenError
 from trodden.events import CallsReported, OutcomeRecorded, TraceArrived
 from trodden.evidence import is_drawn
 from trodden.executions import reports_on
-from trodden.graph.advice import TOKENS, Advice, Adviser
+from trodden.graph.advice import TOKENS, Advice, Adviser, Model
 from trodden.graph.model import Graph
-from trodden.issuing import issue_of
-from trodden.link import FLUSH_SECONDS, Link, StoreLink, breakage_order
-from trodden.outages import Outages
+from trodden.link import FLUSH_SECONDS, Link, StoreLink
 from trodden.pauses import wording
-from trodden.procedures.model import Procedure
 from trodden.readers.chat import trace_of, transcript_of
-from trodden.recall import Decision, Library
+from trodden.recall import Decision
 from trodden.redaction import redact_trace
 from trodden.running import Fallback, Request, Run, Running, RunOptions
+from trodden.serving import Serving
 from trodden.spans import emit_spans
 from trodden.store import Store
 from trodden.toolbox import Tools
 from trodden.trace import Call, Trace, Transcript
-
-log = logging.getLogger(__name__)
 
 Messages = Sequence[Mapping[str, Any]]
 
@@ -42,11 +36,7 @@ class Memory:
     """One agent's active procedures. It keeps nothing of a conversation, so one serves any number."""
 
     def __init__(self, link: Link) -> None:
-        self._link = link
-        self._serving: tuple[Authority, Library] | None = None
-        self._withdrawn: dict[str, str] = {}
-        """The family of each grant that failed here. It holds even if the report could not be sent."""
-        self._outages, self._adviser = Outages(), Adviser(Graph())
+        self._link, self._serving, self._adviser = link, Serving(link), Adviser(Graph())
 
     @classmethod
     def open(
@@ -158,16 +148,16 @@ class Memory:
 
         Turn `traced` off for a decision that will not be acted on, so that it emits no span.
         """
-        authority, library = self._current()
+        authority, library = self._serving.current()
         if conversation is not None and is_drawn(conversation, authority.policy.holdout):
             return Decision([], "this conversation is held out, to keep the comparison with the agent alive")
         names = None if tools is None else {_tool_name(tool) for tool in tools}
         decision = library.decide(transcript, _wall_clock(now), names, scopes)
         if decision.broken:
-            self._withdraw(decision.broken, authority)
+            self._serving.withdraw(decision.broken, authority)
         if authority.pause and not decision.done:
             decision = decision.stopped(wording(authority.pause))
-        if down := self._down(transcript, decision, authority):
+        if down := self._serving.down(transcript, decision, authority):
             decision = decision.stopped(f"{down} is not answering, so Trodden stands back")
         if traced and decision.calls:
             emit_spans(decision.calls, self.agent, authority.reads, conversation)
@@ -181,16 +171,21 @@ class Memory:
         tools: Iterable[str | Mapping[str, Any]] | None = None,
         *,
         tokens: int = TOKENS,
+        model: Model | None = None,
     ) -> Advice:
-        """What the agent's graph expects after these messages, and advice of about `tokens` at most."""
-        authority, library = self._current()
+        """What the agent's graph expects after these messages, and advice of about `tokens` at most.
+
+        `model` takes a prompt and returns text. It rewords the advice, and is shown no message.
+        """
+        authority, library = self._serving.current()
         if self._adviser.graph is not authority.graph:
             self._adviser = Adviser(authority.graph)
         transcript = messages if isinstance(messages, Transcript) else transcript_of(messages)
         names = None if tools is None else {_tool_name(tool) for tool in tools}
         due = library.decide(transcript, _wall_clock(None), names).calls
-        advice = self._adviser.guide(transcript, (call.name for call in due), names, tokens)
-        return replace(advice, text="") if authority.pause else advice
+        return self._adviser.guide(
+            transcript, (call.name for call in due), names, 0 if authority.pause else tokens, model
+        )
 
     def issued(self, decision: Decision, conversation: str) -> None:
         """Say that the decision's calls are about to be made, for `trodden executions`.
@@ -257,41 +252,6 @@ class Memory:
                 id=uuid.uuid4().hex, agent=self.agent, at=at, trace=str(trace_id), success=success
             )
         )
-
-    def _current(self) -> tuple[Authority, Library]:
-        authority, serving = self._link.authority(), self._serving
-        if serving is None or serving[0] is not authority:
-            stopped = {
-                self._withdrawn[change.id] for change in authority.active if change.id in self._withdrawn
-            }
-            if authority.policy.lab and not (serving and serving[0].policy.lab):
-                log.warning("these procedures were promoted under the lab policy, which is for benchmarks")
-            library = Library(
-                authority.without(stopped).grants(), frozenset(authority.reads), authority.policy
-            )
-            serving = self._serving = authority, library
-        return serving
-
-    def _down(self, transcript: Transcript, decision: Decision, authority: Authority) -> str:
-        """A tool whose outage keeps this decision from starting a run. One that has begun goes on."""
-        last_turn = (call for call in transcript.calls if call.turn == transcript.turns - 1)
-        self._outages.see(last_turn, time.monotonic())
-        if not self._outages or not decision.calls:
-            return ""
-        begun = {issue.version for call in transcript.calls if (issue := issue_of(call.id))}
-        starting = [c.procedure for c in authority.active if c.version in {decision.version} - begun]
-        return self._outages.turn_away((tool for each in starting for tool in each.tools), time.monotonic())
-
-    def _withdraw(self, procedure: Procedure, authority: Authority) -> None:
-        grants = {
-            change.id: change.family for change in authority.active if change.family == procedure.family
-        }
-        self._withdrawn |= grants
-        self._serving = None
-        try:
-            self._link.send(breakage_order(procedure, self.agent, grants))
-        except OSError as error:
-            log.error("procedure %s is stopped in this process only: %s", procedure.id, error)
 
 
 def _tool_name(tool: str | Mapping[str, Any]) -> str:

@@ -1,6 +1,7 @@
 """Procedures as MCP tools: their listing, the calls that they make, and their results."""
 
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 
 import anyio
@@ -13,6 +14,7 @@ from trodden.offers import Offer
 from trodden.procedures.render import title
 from trodden.readers.tools import catalogue_of
 from trodden.toolbox import Toolbox
+from trodden.trace import Call
 from trodden.values import Json, canonical
 from trodden_jobs.adapters.mcp_client import ToolResult
 from trodden_services.mcp_front.directory import Directory
@@ -44,7 +46,9 @@ class ProcedureTools:
         self.known |= offered
         return list(map(_tool_of, offered.values()))
 
-    async def call(self, name: str, arguments: dict[str, Json]) -> CallToolResult:
+    async def call(
+        self, name: str, arguments: dict[str, Json], saw: Callable[[Call], None]
+    ) -> CallToolResult:
         # A server may change a tool without saying so.
         await self._directory.refresh("tools")
         self.listed()
@@ -52,6 +56,8 @@ class ProcedureTools:
         # A client that gives up must not leave a writer half way. Its retry is told how the run ended.
         with anyio.CancelScope(shield=True):
             run = await self._by_name.call(offer, arguments, self._catalogue(), self._toolbox)
+        for call in () if run.repeated else run.calls:
+            saw(call)
         return _result_of(run)
 
     async def _make(self, name: str, arguments: dict[str, Json]) -> str:

@@ -19,8 +19,11 @@ from mcp.shared.subscriptions import (
 )
 
 from trodden.by_name import ByName
-from trodden.link import LOOK_EVERY_SECONDS
-from trodden_jobs.adapters.mcp_client import Launch, ServerLost
+from trodden.link import LOOK_EVERY_SECONDS, Link
+from trodden.offers import Caller
+from trodden.trace import Call
+from trodden_jobs.adapters.mcp_client import Launch, ServerLost, ToolResult
+from trodden_services.mcp_front import guide_tool
 from trodden_services.mcp_front.backend import Backend, Listing
 from trodden_services.mcp_front.directory import Directory
 from trodden_services.mcp_front.procedure_tools import ProcedureTools
@@ -36,8 +39,8 @@ _CHANGES: dict[Listing, ServerEvent] = {
 
 
 class Front:
-    def __init__(self, directory: Directory, procedures: ProcedureTools) -> None:
-        self._directory, self._procedures = directory, procedures
+    def __init__(self, directory: Directory, procedures: ProcedureTools, guide: guide_tool.GuideTool) -> None:
+        self._directory, self._procedures, self._guide = directory, procedures, guide
         self._bus = InMemorySubscriptionBus()
         self._older_client: ServerSession | None = None
         """One that began with a handshake. It is told of changes unasked; a newer one listens on the bus."""
@@ -72,7 +75,8 @@ class Front:
         self._older_client = context.session
 
     def _listed(self, listing: Listing) -> list[Any]:
-        return self._directory.listed(listing) + (self._procedures.listed() if listing == "tools" else [])
+        own = [*self._procedures.listed(), *self._guide.listed()] if listing == "tools" else []
+        return self._directory.listed(listing) + own
 
     def _lister(self, listing: Listing, result: type[types.Result]) -> Any:
         async def handle(context: Context, _: object) -> types.Result:
@@ -95,14 +99,19 @@ class Front:
         if place := self._directory.places("tools").get(given.name):
             progress = context.session.report_progress
             try:
-                return await place.backend.ask(
+                result = await place.backend.ask(
                     lambda client: client.call_tool(place.item.name, given.arguments, None, progress)
                 )
             except ServerLost as error:
                 return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
+            seen = ToolResult.of(result)
+            self._guide.saw(Call("", given.name, given.arguments or {}, text=seen.text, flagged=seen.failed))
+            return result
+        if given.name == guide_tool.NAME:
+            return self._guide.call(given.arguments or {})
         if given.name not in self._procedures.known:
             raise MCPError(types.INVALID_PARAMS, f"there is no tool {given.name}; list the tools again")
-        return await self._procedures.call(given.name, given.arguments or {})
+        return await self._procedures.call(given.name, given.arguments or {}, self._guide.saw)
 
     async def _get_prompt(self, _: Context, given: types.GetPromptRequestParams) -> types.GetPromptResult:
         place = self._directory.places("prompts").get(given.name)
@@ -122,7 +131,7 @@ class Front:
         raise refusal
 
 
-async def serve(launches: Mapping[str, Launch], by_name: ByName, call_seconds: float) -> None:
+async def serve(launches: Mapping[str, Launch], link: Link, caller: Caller, call_seconds: float) -> None:
     """Until the client leaves. Every server must start, or a clash of names could go the other way."""
     backends = [Backend(name, launch) for name, launch in launches.items()]
     failures: list[ServerLost] = []
@@ -137,7 +146,8 @@ async def serve(launches: Mapping[str, Launch], by_name: ByName, call_seconds: f
                 starting.start_soon(start, backend)
         if not failures:
             directory = Directory(backends)
-            await Front(directory, ProcedureTools(by_name, directory, call_seconds)).serve()
+            procedures = ProcedureTools(ByName(link, caller), directory, call_seconds)
+            await Front(directory, procedures, guide_tool.GuideTool(link, directory)).serve()
         keeping.cancel_scope.cancel()
     if failures:
         raise failures[0]

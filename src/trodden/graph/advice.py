@@ -1,7 +1,9 @@
 """Words a graph's two-hop neighbourhood as advice. Nothing in it comes from the conversation's own text."""
 
-from collections.abc import Collection, Iterable, Iterator
+import logging
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from trodden.graph.cues import Situation, situation_at
 from trodden.graph.model import Edge, Graph
@@ -9,7 +11,15 @@ from trodden.graph.ranking import LEADS_ON, Option, Ranker
 from trodden.graph.warnings import missing_before, warnings_about
 from trodden.trace import Call, Transcript
 
+log = logging.getLogger(__name__)
+
+Model: TypeAlias = Callable[[str], str]
+
 TOKENS = 200
+_PROMPT = (
+    "These notes say what tends to come next in a tool-using agent's work. Reword them as advice to that "
+    "agent, in at most {words} words. Put warnings first, keep the tools' names, and add nothing.\n\n{notes}"
+)
 _CHARACTERS_PER_TOKEN = 3.5
 _MOST_SHOWN, _LEAST_CHANCE, _OFTEN = 3, 0.1, 0.1
 _TELLING = 0.3
@@ -19,7 +29,7 @@ _CUE_WORDS = {
     "asked": 'the user has said "{}"',
     "called": "{} has been called",
     "failed": "the last call failed",
-    "due": "a learned procedure calls for it",
+    "due": "a learned procedure calls for {}",
 }
 """Cues that would quote a result or the model are matched, and never worded."""
 
@@ -43,6 +53,7 @@ class Adviser:
         due: Iterable[str] = (),
         tools: Collection[str] | None = None,
         tokens: int = TOKENS,
+        model: Model | None = None,
     ) -> Advice:
         """`due` names the tools that a procedure would call now. Lines that pass the budget are left out."""
         situation = situation_at(transcript, transcript.turns, due)
@@ -50,12 +61,9 @@ class Adviser:
         warnings = list(warnings_about(self.graph, transcript.calls))
         shown = [option for option in options[:_MOST_SHOWN] if option.chance >= _LEAST_CHANCE]
         lines = [*warnings, *(self._line(each, situation, transcript.calls, tools) for each in shown)]
-        kept, room = [], tokens * _CHARACTERS_PER_TOKEN
-        for line in lines:
-            if len(line) < room:
-                kept.append(line)
-                room -= len(line) + 1
-        return Advice([option.tool for option in options], "\n".join(kept), warnings)
+        reworded = _reworded(lines, model, tokens) if model and lines and tokens > 0 else []
+        text = _within(reworded, tokens) or _within(lines, tokens)
+        return Advice([option.tool for option in options], text, warnings)
 
     def _line(
         self, option: Option, situation: Situation, calls: list[Call], tools: Collection[str] | None
@@ -89,6 +97,23 @@ class Adviser:
         ]
         if then := max(onward, key=_trodden, default=None):
             yield f"Then often {then.target}."
+
+
+def _within(lines: list[str], tokens: int) -> str:
+    kept, room = [], tokens * _CHARACTERS_PER_TOKEN
+    for line in lines:
+        if len(line) < room:
+            kept.append(line)
+            room -= len(line) + 1
+    return "\n".join(kept)
+
+
+def _reworded(lines: list[str], model: Model, tokens: int) -> list[str]:
+    try:
+        return model(_PROMPT.format(words=tokens // 2, notes="\n".join(lines))).strip().splitlines()
+    except Exception as error:
+        log.warning("the advice keeps its own words, as the model failed with %s", type(error).__name__)
+        return []
 
 
 def _trodden(edge: Edge) -> tuple[int, float]:

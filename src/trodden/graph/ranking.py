@@ -42,8 +42,8 @@ class Ranker:
     def options(self, situation: Situation) -> list[Option]:
         """Every action, the likeliest first."""
         scores, paths = dict.fromkeys(self._actions, 0.0), dict[str, tuple[Edge, ...]]()
-        for path in self._paths(situation.node, situation.cues, ()):
-            scores[path[-1].target] += min(edge.weight for edge in path)
+        for path in self._paths(situation):
+            scores[path[-1].target] += _weight(path)
             paths[path[-1].target] = max(path, paths.get(path[-1].target, path), key=_says_more)
         for cue in sorted(situation.cues & self._by_cue.keys()):
             for name, weight in self._by_cue[cue]:
@@ -51,14 +51,30 @@ class Ranker:
         ranked = sorted(chances(scores).items(), key=lambda pair: (-pair[1], pair[0]))
         return [Option(name, chance, paths.get(name, ())) for name, chance in ranked]
 
-    def _paths(self, node: str, cues: frozenset[str], so_far: tuple[Edge, ...]) -> Iterator[tuple[Edge, ...]]:
-        for edge in self.edges_from.get(node, ()):
-            target = self.graph.nodes.get(edge.target)
-            if target and edge.relation in LEADS_ON and edge not in so_far and holds(edge.condition, cues):
-                if target.kind == "action":
-                    yield (*so_far, edge)
-                elif len(so_far) < _MOST_STEPS_BETWEEN:
-                    yield from self._paths(edge.target, cues, (*so_far, edge))
+    def _paths(self, situation: Situation) -> Iterator[tuple[Edge, ...]]:
+        """Each node is left once, by the strongest of its shortest paths, so a cycle adds nothing."""
+        nodes, left = self.graph.nodes, set[str]()
+        reached: dict[str, tuple[Edge, ...]] = {situation.node: ()}
+        for _ in range(_MOST_STEPS_BETWEEN + 1):
+            left.update(reached)
+            paths = [
+                (*so_far, edge)
+                for node, so_far in reached.items()
+                for edge in self.edges_from.get(node, ())
+                if edge.target in nodes
+                and edge.relation in LEADS_ON
+                and holds(edge.condition, situation.cues)
+            ]
+            reached = {}
+            for path in sorted(paths, key=_weight):
+                if nodes[target := path[-1].target].kind == "action":
+                    yield path
+                elif target not in left:
+                    reached[target] = path
+
+
+def _weight(path: tuple[Edge, ...]) -> float:
+    return min(edge.weight for edge in path)
 
 
 def _says_more(path: tuple[Edge, ...]) -> tuple[bool, int]:

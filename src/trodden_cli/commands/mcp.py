@@ -6,7 +6,6 @@ from argparse import ArgumentParser, Namespace
 from importlib.util import find_spec
 from pathlib import Path
 
-from trodden.by_name import ByName
 from trodden.errors import TroddenError
 from trodden.link import FLUSH_SECONDS
 from trodden.offers import Caller
@@ -41,6 +40,6 @@ def run(given: Namespace) -> None:
     caller = Caller(read_document(given.instructions, str) if given.instructions else "", given.scope)
     link = link_of(given)
     try:
-        asyncio.run(serve(servers, ByName(link, caller), given.call_seconds))
+        asyncio.run(serve(servers, link, caller, given.call_seconds))
     finally:
         link.close(FLUSH_SECONDS)

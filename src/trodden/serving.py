@@ -1,0 +1,57 @@
+"""What one process serves of an agent's authority: all of it, less what has failed or is down here."""
+
+import logging
+import time
+
+from trodden.authority import Authority
+from trodden.issuing import issue_of
+from trodden.link import Link, breakage_order
+from trodden.outages import Outages
+from trodden.procedures.model import Procedure
+from trodden.recall import Decision, Library
+from trodden.trace import Transcript
+
+log = logging.getLogger(__name__)
+
+
+class Serving:
+    def __init__(self, link: Link) -> None:
+        self._link, self._outages = link, Outages()
+        self._serving: tuple[Authority, Library] | None = None
+        self._withdrawn: dict[str, str] = {}
+        """The family of each grant that failed here. It holds even if the report could not be sent."""
+
+    def current(self) -> tuple[Authority, Library]:
+        authority, serving = self._link.authority(), self._serving
+        if serving is None or serving[0] is not authority:
+            stopped = {
+                self._withdrawn[change.id] for change in authority.active if change.id in self._withdrawn
+            }
+            if authority.policy.lab and not (serving and serving[0].policy.lab):
+                log.warning("these procedures were promoted under the lab policy, which is for benchmarks")
+            library = Library(
+                authority.without(stopped).grants(), frozenset(authority.reads), authority.policy
+            )
+            serving = self._serving = authority, library
+        return serving
+
+    def down(self, transcript: Transcript, decision: Decision, authority: Authority) -> str:
+        """A tool whose outage keeps this decision from starting a run. One that has begun goes on."""
+        last_turn = (call for call in transcript.calls if call.turn == transcript.turns - 1)
+        self._outages.see(last_turn, time.monotonic())
+        if not self._outages or not decision.calls:
+            return ""
+        begun = {issue.version for call in transcript.calls if (issue := issue_of(call.id))}
+        starting = [c.procedure for c in authority.active if c.version in {decision.version} - begun]
+        return self._outages.turn_away((tool for each in starting for tool in each.tools), time.monotonic())
+
+    def withdraw(self, procedure: Procedure, authority: Authority) -> None:
+        grants = {
+            change.id: change.family for change in authority.active if change.family == procedure.family
+        }
+        self._withdrawn |= grants
+        self._serving = None
+        try:
+            self._link.send(breakage_order(procedure, self._link.agent, grants))
+        except OSError as error:
+            log.error("procedure %s is stopped in this process only: %s", procedure.id, error)
