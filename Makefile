@@ -10,8 +10,11 @@ TAU2_NEEDS := addict deepdiff docstring-parser loguru pydantic python-dotenv pyy
 demo: $(VENV)/.installed
 	$(BIN)/trodden demo
 
+# Many tests start processes, which would each compile the source where Python may not cache it.
+# Many also wait on those processes, so four workers keep even two cores busy.
 test: $(VENV)/.installed-test
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/python -m compileall -q src services ray_jobs schemas
+	$(BIN)/python -m pytest --numprocesses 4 --dist loadfile
 
 lint: $(VENV)/.installed-test
 	$(BIN)/ruff check .
