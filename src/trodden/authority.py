@@ -33,5 +33,8 @@ class Authority(Struct, frozen=True):
     def paused_by(self, pause: PauseOrdered | None) -> "Authority":
         return replace(self, pause=pause)
 
+    def advised_by(self, graph: Graph) -> "Authority":
+        return replace(self, graph=graph)
+
     def grants(self) -> list[Grant]:
         return [Grant(change.procedure, change.triggers, change.editions) for change in self.active]

@@ -8,13 +8,14 @@ from msgspec import inspect
 
 from trodden.catalogue import Catalogue
 from trodden.events import Event
+from trodden.graph.model import Graph
 from trodden.policy import Policy
 from trodden.procedures.model import Procedure
 from trodden.values import Json, canonical
 
 NAMESPACE = "trodden"
 
-_DOCUMENTS = (Procedure, Catalogue, Policy)
+_DOCUMENTS = (Procedure, Catalogue, Policy, Graph)
 """These travel as canonical JSON, which is what their digests are taken of."""
 _PRIMITIVES: dict[type[inspect.Type], str] = {
     inspect.NoneType: "null",

@@ -105,6 +105,7 @@ class Store:
             Topic.ARRIVALS: self.episodes,
             Topic.EVIDENCE: self.orders,
             Topic.PAUSES: self.orders,
+            Topic.EDITS: self.orders,
             Topic.EXECUTIONS: self.executions,
         }
         return inboxes.get(event.topic, self.requests)

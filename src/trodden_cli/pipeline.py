@@ -6,7 +6,7 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
-from trodden.events import Configured, Event, Proposed, Terms, Tick, Topic, TraceArrived
+from trodden.events import Configured, Event, GraphProposed, Proposed, Terms, Tick, Topic, TraceArrived
 from trodden.trace import Trace
 from trodden.values import digest
 from trodden_cli.snapshots import latest_settings
@@ -52,7 +52,7 @@ class Pipeline:
         self._schedule = RevalidationSchedule(doubt_seconds=0)
         self._history, self._now, self._progress = history, now, progress
         self._start = history.position
-        self._proposed = self._replayed = 0
+        self._proposed = self._edits = self._replayed = 0
         self._runner = EmbeddedRunner(history, {Topic.REPLAYS: replayer} if replayer else {}, self._watch)
 
     def admit(self, arrivals: Iterable[Event]) -> None:
@@ -86,7 +86,8 @@ class Pipeline:
             self._schedule.evolve(event)
         self._runner.publish(orders)
         altered = {agent for agent in terms if _alters(self.terms(agent), terms[agent])}
-        agents = sorted({*altered, *self.new})
+        imported = filter(self.proposer.has_unstudied_graph, terms.keys() & self.settings.keys())
+        agents = sorted({*altered, *self.new, *imported})
         asked = list(asked)
         for agent in sorted({*agents, *(request.agent for request in asked)}):
             self._configure(agent, terms[agent])
@@ -98,7 +99,7 @@ class Pipeline:
             return
         self._runner.catch_up(self._traces("Explaining traces", self._start, agents), self.proposer)
         self._revalidate(terms)
-        self._generalise(agents)
+        self._generalise(agents, interim=True)
         # The shadow evaluator comes last, so that this run's traces meet this run's procedures. New terms
         # can bring procedures that none of the earlier traces has met, so those go by again.
         self._runner.start(shadow)
@@ -136,21 +137,23 @@ class Pipeline:
             if event.agent in agents:
                 yield event
 
-    def _generalise(self, agents: Iterable[str]) -> None:
+    def _generalise(self, agents: Iterable[str], interim: bool = False) -> None:
         for agent in agents:
             proposed = None
-            while proposed != self._proposed:
-                proposed = self._proposed
-                self._progress("Proposing procedures", proposed, None)
+            while proposed != (self._proposed, self._edits):
+                proposed = self._proposed, self._edits
+                self._progress("Proposing procedures", self._proposed, None)
                 identity = digest("tick", agent, self._history.position)
                 at = max(self._now, self.settings[agent].at)
-                self._runner.publish([Tick(id=identity, agent=agent, at=at)])
+                self._runner.publish([Tick(id=identity, agent=agent, at=at, interim=interim)])
 
     def _watch(self, event: Event) -> None:
         self._schedule.evolve(event)
         if isinstance(event, Proposed):
             self._proposed += 1
             self._progress("Proposing procedures", self._proposed, None)
+        elif isinstance(event, GraphProposed):
+            self._edits += 1
         elif event.topic is Topic.REPLAYS:
             self._replayed += 1
             self._progress("Replaying in the sandbox", self._replayed, None)

@@ -4,7 +4,16 @@ import asyncio
 from collections import defaultdict
 
 from trodden.authority import Authority
-from trodden.events import ANY_AGENT, LIVE, Configured, Event, Forgotten, PauseOrdered, StateChanged
+from trodden.events import (
+    ANY_AGENT,
+    LIVE,
+    Configured,
+    Event,
+    Forgotten,
+    GraphCommitted,
+    PauseOrdered,
+    StateChanged,
+)
 from trodden.pauses import Pauses
 from trodden_services.decider import TermsByAgent
 from trodden_services.roster import Roster
@@ -16,6 +25,7 @@ class FollowedGrants:
         self._versions: dict[str, StateChanged] = {}
         self._withheld: defaultdict[str, set[str]] = defaultdict(set)
         self._pauses = Pauses()
+        self._graphs: dict[str, GraphCommitted] = {}
         self._erased: set[str] = set()
         self._authorities: dict[str, Authority] = {}
         self._news: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
@@ -26,6 +36,10 @@ class FollowedGrants:
             self._versions[event.version] = self._roster.latest(event.procedure) or event
             self._release(event.agent)
             self._announce(event.agent)
+        elif isinstance(event, GraphCommitted):
+            if event.agent not in self._graphs or event.version > self._graphs[event.agent].version:
+                self._graphs[event.agent] = event
+                self._announce(event.agent)
         elif isinstance(event, Forgotten):
             # It does not wait for the promoter, which may be stopped.
             self._erased.update(event.versions)
@@ -45,6 +59,8 @@ class FollowedGrants:
                 each for each in self._roster.changes(agent, "active") if each.version not in self._erased
             ]
             granted = Authority.under(self._terms[agent], active).paused_by(self._pauses.on(agent))
+            if agent in self._graphs:
+                granted = granted.advised_by(self._graphs[agent].graph)
             self._authorities[agent] = granted.without(self._withheld[agent])
         return self._authorities[agent]
 

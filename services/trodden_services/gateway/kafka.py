@@ -36,7 +36,7 @@ class KafkaBackend:
         self._publisher: Publisher | None = None
         self._uncatalogued: set[str] = set()
         self.grants = FollowedGrants()
-        followed = Topic.SETTINGS, Topic.LIFECYCLE, Topic.ERASURES, Topic.PAUSES
+        followed = Topic.SETTINGS, Topic.LIFECYCLE, Topic.ERASURES, Topic.PAUSES, Topic.GRAPHS
         self.follower = Follower(kafka, followed, self.grants.evolve)
         self.relay = PauseRelay(pauses, self.grants.evolve, self.publish)
 

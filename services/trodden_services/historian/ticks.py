@@ -4,7 +4,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from math import inf
 
-from trodden.events import ANY_AGENT, CaseFiled, Configured, Event, Forgotten, Proposed, StateChanged
+from trodden.events import (
+    ANY_AGENT,
+    CaseFiled,
+    Configured,
+    Event,
+    Forgotten,
+    GraphDecided,
+    Proposed,
+    StateChanged,
+)
 
 QUIET_SECONDS = 2.0
 """How long news must have stopped for."""
@@ -53,4 +62,4 @@ def _is_news(event: Event) -> bool:
     """A proposal counts because `learn`, too, ticks until the proposer has no more to say."""
     if isinstance(event, StateChanged):
         return bool(event.counter_examples)
-    return isinstance(event, CaseFiled | Configured | Proposed | Forgotten)
+    return isinstance(event, CaseFiled | Configured | Proposed | Forgotten | GraphDecided)

@@ -9,6 +9,10 @@ from trodden.events import (
     Event,
     FamilyEvent,
     Forgotten,
+    GraphDecided,
+    GraphOrdered,
+    GraphProposed,
+    GraphScored,
     Observed,
     QuarantineOrdered,
     StateChanged,
@@ -16,7 +20,9 @@ from trodden.events import (
     Withdrawn,
 )
 from trodden.standing import Standing
+from trodden_services.graph_versions import GraphVersions
 from trodden_services.promoter.family import Family
+from trodden_services.promoter.graph_commits import decision_on
 from trodden_services.tombstones import Tombstones
 
 
@@ -24,18 +30,21 @@ class Promoter:
     """Decides from what is known, not from the event in hand, so repeats and reordering grant nothing."""
 
     name = "promoter"
-    reads: tuple[Topic, ...] = (Topic.EVIDENCE,)
-    follows: tuple[Topic, ...] = (Topic.LIFECYCLE, Topic.ERASURES)
-    recalls: tuple[Topic, ...] = (Topic.EVIDENCE,)
+    reads: tuple[Topic, ...] = (Topic.EVIDENCE, Topic.EDITS)
+    follows: tuple[Topic, ...] = (Topic.LIFECYCLE, Topic.ERASURES, Topic.GRAPHS)
+    recalls: tuple[Topic, ...] = (Topic.EVIDENCE, Topic.EDITS)
 
     def __init__(self) -> None:
         self._families: defaultdict[str, Family] = defaultdict(Family)
+        self._graphs: defaultdict[str, GraphVersions] = defaultdict(GraphVersions)
         self._tombstones = Tombstones()
 
     def evolve(self, event: Event) -> None:
         event = self._tombstones.left_of(event) or event
         if isinstance(event, Forgotten):
             self._forget(event)
+        elif isinstance(event, GraphProposed | GraphDecided):
+            self._graphs[event.agent].evolve(event)
         elif isinstance(event, Withdrawn):
             self._families[event.family].versions[event.version].erase()
         elif isinstance(event, QuarantineOrdered):
@@ -46,6 +55,11 @@ class Promoter:
             self._families[event.family].versions[event.version].learn(event)
 
     def decide(self, event: Event) -> Sequence[Event]:
+        if isinstance(event, GraphScored | GraphOrdered) and (
+            decision := decision_on(event, self._graphs[event.agent])
+        ):
+            self.evolve(decision)
+            return [decision]
         if not isinstance(event, FamilyEvent):
             return ()
         return self._tombstones.sift(self._families[event.family].reconcile(event))

@@ -10,6 +10,8 @@ from trodden.events import (
     Configured,
     Event,
     Forgotten,
+    GraphDecided,
+    GraphProposed,
     Probed,
     Proposed,
     StateChanged,
@@ -25,6 +27,7 @@ from trodden.values import digest
 from trodden_services.casebook import Casebook
 from trodden_services.decider import TermsByAgent
 from trodden_services.proposer.candidates import Candidate
+from trodden_services.proposer.graphs.evolution import Evolution
 from trodden_services.proposer.intake import Intake
 from trodden_services.proposer.lookups.induction import LookUpInduction
 from trodden_services.proposer.probes import PATIENCE_SECONDS, probe_of, read_back_as_recorded
@@ -48,12 +51,20 @@ class _Agent:
     requests: WriterInduction | None = None
     felled: int = 0
     """How many versions had been refuted at the last tick."""
+    evolution: Evolution = field(default_factory=Evolution)
 
 
 class Proposer:
     name = "proposer"
     reads: tuple[Topic, ...] = (Topic.TRACES, Topic.CASES)
-    follows: tuple[Topic, ...] = (Topic.SETTINGS, Topic.PROPOSALS, Topic.LIFECYCLE, Topic.ERASURES)
+    follows: tuple[Topic, ...] = (
+        Topic.SETTINGS,
+        Topic.PROPOSALS,
+        Topic.LIFECYCLE,
+        Topic.ERASURES,
+        Topic.EDITS,
+        Topic.GRAPHS,
+    )
     recalls: tuple[Topic, ...] = (Topic.CASES,)
 
     def __init__(self) -> None:
@@ -63,6 +74,9 @@ class Proposer:
 
     def cases(self, agent: str) -> list[Case]:
         return self._agents[agent].casebook.cases()
+
+    def has_unstudied_graph(self, agent: str) -> bool:
+        return self._agents[agent].evolution.has_unstudied_import
 
     def evolve(self, event: Event) -> None:
         if left := self._tombstones.left_of(event):
@@ -84,6 +98,8 @@ class Proposer:
                     if event.at > since + PATIENCE_SECONDS:
                         del agent.probing[draft]
                         agent.studied = None
+            case GraphProposed() | GraphDecided():
+                self._agents[event.agent].evolution.evolve(event)
             case Probed():
                 agent = self._agents[event.agent]
                 agent.probing.pop(event.draft, None)
@@ -119,9 +135,18 @@ class Proposer:
             return self._propose(event, Candidate(first.procedure, first.built_from, first.supersedes))
         if not isinstance(event, Tick):
             return []
-        return [
-            said for candidate in self._synthesise(event.agent) for said in self._finish(event, candidate)
+        said = [
+            each for candidate in self._synthesise(event.agent) for each in self._finish(event, candidate)
         ]
+        # A proposal leads to another tick, by when the graph can tell whether it became active.
+        return said if said or event.interim else self._edit_graph(event)
+
+    def _edit_graph(self, tick: Tick) -> list[Event]:
+        agent, erasures = self._agents[tick.agent], len(self._tombstones.receipts)
+        active = [last.procedure for _, last in sorted(agent.states.items()) if last.state == "active"]
+        return agent.evolution.propose(
+            tick, agent.casebook.cases(), self._terms[tick.agent], active, erasures
+        )
 
     def _finish(self, cause: Event, candidate: Candidate) -> list[Event]:
         agent, terms, draft = self._agents[cause.agent], self._terms[cause.agent], candidate.procedure

@@ -14,6 +14,8 @@ from trodden.events import (
     Configured,
     Event,
     Forgotten,
+    GraphDecided,
+    GraphProposed,
     Proposed,
     RevalidationRequested,
     StateChanged,
@@ -25,9 +27,12 @@ from trodden.values import digest
 from trodden_services.basis import basis_of, has_moved
 from trodden_services.casebook import Casebook
 from trodden_services.decider import TermsByAgent
+from trodden_services.graph_steps import held_out, steps_in
+from trodden_services.graph_versions import GraphVersions
 from trodden_services.roster import Roster
 from trodden_services.tombstones import Tombstones
 from trodden_services.verifier.ancestry import inherited_quarantines, untried
+from trodden_services.verifier.graph_scores import scored
 from trodden_services.verifier.replays import replay
 from trodden_services.verifier.reruns import as_reruns
 
@@ -51,15 +56,17 @@ class _Docket:
     """The traces filed since the last tick."""
     periods: dict[str, frozenset[str]] = field(default_factory=dict)
     """Those filed before each recent tick, since a tick may be delivered again after a restart."""
+    ticked: float = -inf
+    graphs: GraphVersions = field(default_factory=GraphVersions)
 
 
 class Verifier:
     """Checks whatever the lifecycle does not show as checked under today's terms, so a restart loses none."""
 
     name = "verifier"
-    reads: tuple[Topic, ...] = (Topic.CASES, Topic.PROPOSALS, Topic.REVALIDATIONS)
-    follows: tuple[Topic, ...] = (Topic.SETTINGS, Topic.LIFECYCLE, Topic.ERASURES)
-    recalls: tuple[Topic, ...] = (Topic.CASES, Topic.PROPOSALS)
+    reads: tuple[Topic, ...] = (Topic.CASES, Topic.PROPOSALS, Topic.REVALIDATIONS, Topic.EDITS)
+    follows: tuple[Topic, ...] = (Topic.SETTINGS, Topic.LIFECYCLE, Topic.ERASURES, Topic.GRAPHS)
+    recalls: tuple[Topic, ...] = (Topic.CASES, Topic.PROPOSALS, Topic.EDITS)
 
     def __init__(self) -> None:
         self._terms = TermsByAgent()
@@ -82,9 +89,12 @@ class Verifier:
             docket = self._dockets[event.agent]
             if docket.casebook.file(event):
                 docket.filed.add(event.case.trace.id)
+        elif isinstance(event, GraphProposed | GraphDecided):
+            self._dockets[event.agent].graphs.evolve(event)
         elif isinstance(event, Proposed):
             self._dockets[event.agent].proposals.setdefault(event.procedure.id, event)
         elif isinstance(event, Tick) and event.id not in (docket := self._dockets[event.agent]).periods:
+            docket.ticked = max(docket.ticked, event.at)
             docket.casebook.expire(event.at, self._terms[event.agent].policy)
             docket.periods[event.id], docket.filed = frozenset(docket.filed), set()
             if len(docket.periods) > _TICKS_REMEMBERED:
@@ -100,13 +110,26 @@ class Verifier:
     def decide(self, event: Event) -> Sequence[Event]:
         if isinstance(event, RevalidationRequested):
             return list(self._revalidate(event))
+        if isinstance(event, GraphProposed):
+            return list(self._score_edits(event.agent))
         if not isinstance(event, Proposed | Tick):
             return ()
         proposals = self._dockets[event.agent].proposals
         versions = [event.procedure.id] if isinstance(event, Proposed) else sorted(proposals)
         live = [proposals[v] for v in versions if self._is_live(proposals[v].procedure)]
         due = [(each, self._why(each.procedure)) for each in live if self._is_due(each.procedure, event.at)]
-        return [*self._check(event, due), *self._catch_up(event, live)]
+        return [*self._check(event, due), *self._catch_up(event, live), *self._score_edits(event.agent)]
+
+    def _score_edits(self, agent: str) -> Iterator[Event]:
+        """An edit that outruns its tick, and so the cases before it, waits for it."""
+        docket = self._dockets[agent]
+        for edit in docket.graphs.waiting.values():
+            if edit.at <= docket.ticked and docket.graphs.knows(edit.base):
+                traces = [case.trace for case in docket.casebook.cases()]
+                hidden, catalogue = held_out(traces), self._terms[agent].catalogue
+                active = [change.procedure for change in self._roster.changes(agent, "active")]
+                steps = steps_in((trace for trace in traces if trace.id in hidden), active, catalogue)
+                yield scored(edit, docket.graphs.trial(edit.base), steps)
 
     def _is_live(self, procedure: Procedure) -> bool:
         recorded = self._roster.latest(procedure)

@@ -13,6 +13,16 @@ from trodden.events.families import (
     StateChanged,
     Withdrawn,
 )
+from trodden.events.graphs import (
+    GraphCommitted,
+    GraphDecided,
+    GraphOrdered,
+    GraphProposed,
+    GraphRejected,
+    GraphScored,
+    Origin,
+    Score,
+)
 from trodden.events.incidents import CallReport, CallsReported, Fate, PauseOrdered
 from trodden.events.learning import (
     CaseFiled,
@@ -48,7 +58,14 @@ __all__ = [
     "FamilyEvent",
     "Fate",
     "Forgotten",
+    "GraphCommitted",
+    "GraphDecided",
+    "GraphOrdered",
+    "GraphProposed",
+    "GraphRejected",
+    "GraphScored",
     "Observed",
+    "Origin",
     "OutcomeRecorded",
     "PauseOrdered",
     "ProbeRequested",
@@ -57,6 +74,7 @@ __all__ = [
     "QuarantineOrdered",
     "ReplayRequested",
     "RevalidationRequested",
+    "Score",
     "Sighted",
     "SpansArrived",
     "State",
@@ -93,4 +111,9 @@ EVENTS: tuple[type[Event], ...] = (
     Forgotten,
     CallsReported,
     PauseOrdered,
+    GraphProposed,
+    GraphScored,
+    GraphOrdered,
+    GraphCommitted,
+    GraphRejected,
 )

@@ -87,6 +87,8 @@ class Tick(Event, frozen=True, kw_only=True):
     """Time passes for one agent: the proposer generalises, and old cases expire."""
 
     topic = Topic.CASES
+    interim: bool = False
+    """Another follows at once, so the graph can wait."""
 
 
 class Proposed(Event, frozen=True, kw_only=True):

@@ -33,6 +33,8 @@ class Topic(StrEnum):
     ERASURES = "erasures"
     EXECUTIONS = "executions"
     PAUSES = "pauses"
+    EDITS = "edits"
+    GRAPHS = "graphs"
 
 
 CONTENT_TOPICS = frozenset({Topic.ARRIVALS, Topic.TRACES, Topic.CASES, Topic.REPLAYS})

@@ -4,14 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from statistics import fmean
 
+from msgspec.structs import replace
+
 from trodden.graph.cues import trouble_of
 from trodden.graph.model import START, Edge, Experience, Graph, Node
 from trodden.procedures.model import Procedure
-from trodden.procedures.render import title
-from trodden.procedures.triggers import LookUps
 from trodden.procedures.words import is_function_word, plain_words
 from trodden.values import digest
-from trodden_services.proposer.graphs.steps import Step, steps_of
+from trodden_services.graph_steps import Step, steps_in
 from trodden_services.proposer.graphs.weights import Example, fit_weights
 from trodden_services.proposer.profile import Profile
 
@@ -27,14 +27,12 @@ _SPOKE = "spoke"
 
 
 def fit_graph(profile: Profile, procedures: Sequence[Procedure] = ()) -> Graph:
+    return fit_steps(steps_in(profile.traces, procedures, profile.catalogue), profile, procedures)
+
+
+def fit_steps(steps: list[Step], profile: Profile, procedures: Sequence[Procedure]) -> Graph:
     """Failed episodes add to its experience, but never teach what to do next."""
-    look_ups = LookUps([(each, [0]) for each in procedures if not each.writes], profile.reads)
-    known = profile.catalogue.tools
-    steps = [
-        step for trace in profile.traces for step in steps_of(trace, look_ups) if step.calls[0].name in known
-    ]
-    steps = [step for step in steps if step.situation.node in known or step.situation.node == START]
-    good = [step for step in steps if step.trace.success is not False and not trouble_of(step.calls[0])]
+    good = [step for step in steps if step.is_good]
     good = sorted(good, key=lambda step: digest(step.trace.id, step.calls[0].turn))[:MOST_STEPS]
     if not good:
         return Graph()
@@ -44,7 +42,7 @@ def fit_graph(profile: Profile, procedures: Sequence[Procedure] = ()) -> Graph:
     by_tool = _grouped(steps, lambda step: step.calls[0].name)
     nodes = {START: Node("state", "Nothing has been called yet.")}
     nodes |= {tool: _action(tool, by_tool[tool], weights, profile) for tool in tools}
-    nodes |= {each.id: Node("procedure", title(each), tuple(each.inputs)) for each in procedures}
+    nodes |= {each.id: _procedure(each) for each in procedures}
     edges = [*_orders(steps, good, weights), *_companions(good)]
     edges += [Edge(each.id, tool, "provides_input") for each in procedures for tool in each.tools]
     return Graph(nodes, tuple(edge for edge in edges if edge.source in nodes and edge.target in nodes))
@@ -115,6 +113,11 @@ def _action(
     )
 
 
+def _procedure(procedure: Procedure) -> Node:
+    """By its tools alone, since its own text may have to be erased."""
+    return Node("procedure", f"Calls {', '.join(sorted(procedure.tools))}.")
+
+
 def _outputs(steps: list[Step], profile: Profile) -> tuple[str, ...]:
     """The fields that everybody's results had. Others may be keyed by somebody's id."""
     results = [(step.trace, step.calls[0].result) for step in steps if step.calls[0].status == "ok"]
@@ -165,7 +168,8 @@ def _companions(good: list[Step]) -> Iterator[Edge]:
     for (source, target, together), count in sorted(pairs.items()):
         if count >= max(2, uses[target] / 4):
             share = round(count / uses[target], 3)
-            yield Edge(source, target, "parallel" if together else "provides_input", probability=share)
+            edge = Edge(source, target, probability=share, experience=Experience(count))
+            yield replace(edge, relation="parallel" if together else "provides_input")
 
 
 def _experience(steps: list[Step]) -> Experience:

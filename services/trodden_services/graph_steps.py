@@ -1,15 +1,22 @@
 """The choices that agents made in traces, each with the situation that it was made in."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
-from trodden.graph.cues import Situation, situation_at
+from trodden.catalogue import Catalogue
+from trodden.graph.cues import Situation, situation_at, trouble_of
+from trodden.graph.model import START
+from trodden.procedures.model import Procedure
 from trodden.procedures.triggers import LookUps
 from trodden.replay.judge import NO_CALLS
 from trodden.trace import Call, Trace
+from trodden.values import digest
+from trodden_services.sampling import sampling_task
+
+_HELD_OUT = 0.2
 
 
 class Step(NamedTuple):
@@ -19,6 +26,18 @@ class Step(NamedTuple):
     """Those of one turn."""
     waited: int
     """Turns since the one before that called."""
+
+    @property
+    def tool(self) -> str:
+        return self.calls[0].name
+
+    @property
+    def is_good(self) -> bool:
+        """Whether it is an example to follow."""
+        return self.trace.success is not False and not trouble_of(self.calls[0])
+
+    def follows(self, tool: str) -> bool:
+        return f"called:{tool}" in self.situation.cues
 
 
 def steps_of(trace: Trace, look_ups: LookUps) -> Iterator[Step]:
@@ -44,3 +63,18 @@ def _due(trace: Trace, look_ups: LookUps) -> defaultdict[int, set[str]]:
                 for later in range(turn, min(end, made.get(intent.key, end) + 1)):
                     due[later].add(intent.name)
     return due
+
+
+def steps_in(traces: Iterable[Trace], procedures: Iterable[Procedure], catalogue: Catalogue) -> list[Step]:
+    """Only among the catalogue's tools, because a model may put anything in a call's name."""
+    look_ups = LookUps([(each, [0]) for each in procedures if not each.writes], catalogue.reads)
+    nodes = {START, *catalogue.tools}
+    steps = (step for trace in traces for step in steps_of(trace, look_ups))
+    return [step for step in steps if step.tool in catalogue.tools and step.situation.node in nodes]
+
+
+def held_out(traces: Sequence[Trace]) -> set[str]:
+    """The ids of the traces of a fifth of the tasks, and of at least one. A task keeps its side."""
+    lots = {trace.id: int(digest("held out", sampling_task(trace))[:8], 16) / 16**8 for trace in traces}
+    limit = max(_HELD_OUT, min(lots.values(), default=0))
+    return {name for name, lot in lots.items() if lot <= limit}
