@@ -19,7 +19,7 @@ MOST_STEPS = 4000
 _MOST_CUES = 200
 _NEARLY_ALWAYS = 0.97
 _LEAST_TASKS = 8
-_WORDY = ("said", "asked", "replied")
+WORDY = ("said", "asked", "replied")
 _WORD_READINESS = 0.3
 """Words are many and overlap, so each moves less than a fact about the calls does."""
 _NAME_WEIGHT = 2.0
@@ -36,7 +36,7 @@ def fit_steps(steps: list[Step], profile: Profile, procedures: Sequence[Procedur
     good = sorted(good, key=lambda step: digest(step.trace.id, step.calls[0].turn))[:MOST_STEPS]
     if not good:
         return Graph()
-    tools, usable = sorted({step.calls[0].name for step in good}), _shared_cues(good, profile)
+    tools, usable = sorted({step.calls[0].name for step in good}), shared_cues(good, profile)
     examples = [Example(list(_features(step, usable)), step.calls[0].name) for step in good]
     weights = fit_weights(examples, tools, _named_by(tools, usable))
     by_tool = _grouped(steps, lambda step: step.calls[0].name)
@@ -48,7 +48,7 @@ def fit_steps(steps: list[Step], profile: Profile, procedures: Sequence[Procedur
     return Graph(nodes, tuple(edge for edge in edges if edge.source in nodes and edge.target in nodes))
 
 
-def _shared_cues(steps: Sequence[Step], profile: Profile) -> set[str]:
+def shared_cues(steps: Sequence[Step], profile: Profile) -> set[str]:
     """A graph is permanent and its advice goes to everybody, so it holds nothing of any one person."""
     owners = defaultdict(set)
     for step in steps:
@@ -89,7 +89,7 @@ def _named_by(tools: Sequence[str], usable: set[str]) -> dict[Hashable, dict[str
 def _features(step: Step, usable: set[str]) -> Iterator[tuple[Hashable, float]]:
     yield _place(step), 1.0
     for cue in sorted(step.situation.cues & usable):
-        yield cue, _WORD_READINESS if cue.partition(":")[0] in _WORDY else 1.0
+        yield cue, _WORD_READINESS if cue.partition(":")[0] in WORDY else 1.0
 
 
 def _place(step: Step) -> tuple[str, bool]:

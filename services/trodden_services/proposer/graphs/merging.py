@@ -11,7 +11,7 @@ from trodden_services.graph_steps import Step
 
 _ENOUGH = 3
 """Occasions, before they can refute anything."""
-_RARELY = 0.1
+_RARELY, _OFTEN = 0.1, 0.25
 _HEARSAY = 9.0
 """Divided by the occasions seen, the most that a written edge weighs: the fit takes over from it."""
 
@@ -72,6 +72,9 @@ def _unrefuted(written: Graph, good: Sequence[Step]) -> Iterator[Edge]:
     for edge in written.edges:
         if (occasions := offered[_key(edge)]) < _ENOUGH:
             yield edge
-        elif (share := taken[_key(edge)] / occasions) >= _RARELY or (edge.weight <= 0 and edge.pitfalls):
+            continue
+        share = taken[_key(edge)] / occasions
+        # An edge of negative weight says that its step is a mistake.
+        if share < _OFTEN if edge.weight < 0 else share >= _RARELY:
             weight = min(edge.weight, round(_HEARSAY / occasions, 2))
             yield replace(edge, probability=round(share, 3), weight=weight)
