@@ -18,6 +18,7 @@ from trodden.readers.tools import read_catalogue
 from trodden_services.proposer.graphs.fitting import fit_graph
 from trodden_services.proposer.profile import Profile
 
+FOLDS = 3
 KINDS = {"loop": "looping", "failure": "has failed", "off the path": "went from", "skipped": "skipped"}
 
 
@@ -57,9 +58,13 @@ def main(learn_file, held_out_file, tools_file):
         return fit_graph(Profile([Case(trace) for trace in traces], terms))
 
     whole = fitted(learn)
-    counts = warned(whole, held_out)
-    for kind in "episodes", "any", *KINDS:
-        print(f"{kind}: {counts[kind, False]} failed, {counts[kind, True]} successful")
+    tasks, crossed = sorted({trace.task for trace in learn}), Counter()
+    for fold in (set(tasks[first::FOLDS]) for first in range(FOLDS)):
+        graph = fitted([trace for trace in learn if trace.task not in fold])
+        crossed += warned(graph, [trace for trace in learn if trace.task in fold])
+    for part, counts in ("held out", warned(whole, held_out)), ("cross-validated", crossed):
+        for kind in "episodes", "any", *KINDS:
+            print(f"{part}, {kind}: {counts[kind, False]} failed, {counts[kind, True]} successful")
     models = sorted({trace.model for trace in learn})
     print("learned from", *models, sep=" | ")
     for source in *models, "all":

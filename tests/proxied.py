@@ -86,10 +86,13 @@ AGENTS = chat_agent, responses_agent, messages_agent
 
 
 @contextmanager
-def proxy(upstream, *procedures, **settings):
+def proxy(upstream, *procedures, serving=None, **settings):
     """A gateway at which these procedures are active, writers too."""
     backend, own = ListBackend(), GatewaySettings(port=0, upstream=upstream, **settings)
-    whole, stack = Settings(gateway=own, agents={"*": ServingSettings(mode="all")}), AsyncExitStack()
+    whole, stack = (
+        Settings(gateway=own, agents={"*": serving or ServingSettings(mode="all")}),
+        AsyncExitStack(),
+    )
     with on_a_loop() as run:
         port = run(stack.enter_async_context(listening(whole, backend)))
         try:

@@ -7,7 +7,10 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from trodden.authority import Authority
-from trodden.events import ANY_AGENT, CallReport, OutcomeRecorded, Target, Terms
+from trodden.errors import TroddenError
+from trodden.events import ANY_AGENT, CallReport, GraphOrdered, OutcomeRecorded, Target, Terms
+from trodden.graph.files import check
+from trodden.graph.model import Graph
 from trodden.trace import DEFAULT_AGENT
 from trodden.values import digest
 
@@ -97,6 +100,30 @@ class Breakage(Struct, frozen=True, forbid_unknown_fields=True):
 class NewTerms(Struct, frozen=True, forbid_unknown_fields=True):
     agent: Name
     terms: Terms
+
+
+class GraphOrder(Struct, frozen=True, forbid_unknown_fields=True):
+    """It has either a graph to import, or the number of a version to restore."""
+
+    agent: Name
+    reason: Reason
+    graph: Graph | None = None
+    restores: Annotated[int, Meta(ge=0, lt=2**31)] | None = None
+    by: Name | None = None
+
+    def __post_init__(self) -> None:
+        if (self.graph is None) == (self.restores is None):
+            raise TroddenError("give either `graph` or `restores`")
+        if self.agent == ANY_AGENT:
+            raise TroddenError("a graph is one agent's; name that agent")
+
+    def ordered(self, by: str, at: float) -> GraphOrdered:
+        if self.graph is not None:
+            check(self.graph)
+        name, restores = uuid.uuid4().hex, self.restores or 0
+        return GraphOrdered(
+            id=name, agent=self.agent, at=at, by=by, reason=self.reason, graph=self.graph, restores=restores
+        )
 
 
 class Rejection(Struct, frozen=True):

@@ -25,6 +25,7 @@ _COMMANDS = {
     "executions": ("executions", "List the calls that procedures issued, writes of unknown fate included."),
     "revalidate": ("revalidate", "Check procedures again, against today's tools, sandbox and policy."),
     "forget": ("forget", "Erase a person's traces, or one trace, and the procedures that hold their values."),
+    "graph": ("graph", "Show, compare, export, import or roll back the graph that advises an agent."),
     "history": ("history", "Show a procedure's timeline, or query the history with read-only SQL."),
     "status": ("status", "Say whether a fleet has caught up, and how far behind each service is."),
     "configure": ("configure", "Give a fleet the tools and the policy to judge an agent's procedures under."),

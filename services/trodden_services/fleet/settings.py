@@ -158,6 +158,8 @@ class ServingSettings(Section, frozen=True):
     """Of conversations, those that Trodden may answer in."""
     writes_per_hour: Annotated[int, Meta(ge=0)] = 100
     """For each replica. Beyond it no writer starts."""
+    advice: bool = False
+    """Add the graph's advice to tool results on their way to the model."""
 
 
 class Settings(Section, frozen=True):

@@ -7,7 +7,7 @@ from http import HTTPStatus
 
 from aiohttp import web
 
-from trodden.api import Breakage, NewTerms, Order, Ordered, Pause, Receipt, Revalidation
+from trodden.api import Breakage, GraphOrder, NewTerms, Order, Ordered, Pause, Receipt, Revalidation
 from trodden.events import (
     ANY_AGENT,
     LIVE,
@@ -38,6 +38,7 @@ class Orders:
             web.post("/v1/pauses", self._pause),
             web.get("/v1/pauses", self._pauses),
             web.post("/v1/terms", self._terms),
+            web.post("/v1/graphs", self._graph),
             web.post("/v1/authority/{agent:[^/]+}/broken", self._broken),
         ]
 
@@ -103,6 +104,15 @@ class Orders:
         self._backend.check(event)
         await self._backend.publish([event])
         log.info("%s set the terms of agent %r", caller.holder or "a local caller", new.agent)
+        return reply(Receipt(1))
+
+    async def _graph(self, request: web.Request) -> web.Response:
+        caller = self._access.caller(request, "operate")
+        asked = decoded(await body_of(request), GraphOrder)
+        caller.need_agent(asked.agent)
+        event = asked.ordered(caller.holder or asked.by or "operator", time.time())
+        self._backend.check(event)
+        await self._backend.publish([event])
         return reply(Receipt(1))
 
     def _latest(self, version: str, caller: Caller) -> Version:

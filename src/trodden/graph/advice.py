@@ -22,6 +22,7 @@ _PROMPT = (
 )
 _CHARACTERS_PER_TOKEN = 3.5
 _MOST_SHOWN, _LEAST_CHANCE, _OFTEN = 3, 0.1, 0.1
+_LONG_SHOT = 0.03
 _TELLING = 0.3
 _CUE_WORDS = {
     "spoke": "the user has spoken",
@@ -37,7 +38,7 @@ _CUE_WORDS = {
 @dataclass(frozen=True, slots=True)
 class Advice:
     next_tools: list[str]
-    """The likeliest first."""
+    """The likeliest first. Past the first three, long shots are left out."""
     text: str
     """For the prompt. Empty if there is nothing to say."""
     warnings: list[str]
@@ -63,7 +64,8 @@ class Adviser:
         lines = [*warnings, *(self._line(each, situation, transcript.calls, tools) for each in shown)]
         reworded = _reworded(lines, model, tokens) if model and lines and tokens > 0 else []
         text = _within(reworded, tokens) or _within(lines, tokens)
-        return Advice([option.tool for option in options], text, warnings)
+        likely = options[:_MOST_SHOWN] + [each for each in options[_MOST_SHOWN:] if each.chance >= _LONG_SHOT]
+        return Advice([option.tool for option in likely], text, warnings)
 
     def _line(
         self, option: Option, situation: Situation, calls: list[Call], tools: Collection[str] | None

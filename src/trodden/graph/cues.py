@@ -12,6 +12,8 @@ result:WORD          in the last result, if that is a sentence
 result:FIELD=VALUE   a short field of the last result
 seen:FIELD=VALUE     the same, in any of the last few results
 due:TOOL             a procedure would call it now
+
+A node may weigh several together, as in "asked:WORD & not called:TOOL".
 """
 
 import re
@@ -26,6 +28,7 @@ from trodden.procedures.interpreter import is_outage
 from trodden.procedures.read_backs import is_not_there
 from trodden.trace import Call, Transcript
 
+AND = " & "
 _WORD = re.compile(r"(?<![\w@./#-])[^\W\d_]{3,20}(?![\w@]|[./-]\w)")
 _LABEL = re.compile(r"[a-z][a-z _-]{0,23}", re.IGNORECASE)
 _LONGEST_TEXT, _FURTHEST_BACK, _RESULTS_SEEN = 4000, 10, 5
@@ -39,6 +42,11 @@ class Situation(NamedTuple):
 
 def holds(condition: Iterable[str], cues: frozenset[str]) -> bool:
     return all(cue[4:] not in cues if cue.startswith("not ") else cue in cues for cue in condition)
+
+
+def with_joint(cues: frozenset[str], joint: Iterable[str]) -> frozenset[str]:
+    """These cues, and those of the joint ones whose every part holds."""
+    return cues.union(each for each in joint if holds(each.split(AND), cues))
 
 
 def trouble_of(call: Call) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 import msgspec
 
 from trodden.errors import TroddenError
+from trodden.graph.cues import AND
 from trodden.graph.model import START, Edge, Experience, Graph, Node
 
 MOST_NODES, MOST_EDGES, LARGEST = 2000, 20_000, 900_000
@@ -57,7 +58,7 @@ def _of_node(name: str, node: Node, graph: Graph) -> Iterator[str]:
     for step in node.requires:
         if step not in graph.nodes or graph.nodes[step].kind != "action":
             yield f"it requires {step!r}, which is not an action of this graph; add it, or correct the name"
-    yield from _of_cues(node.cues)
+    yield from _of_cues(part.removeprefix("not ") for cue in node.cues for part in cue.split(AND))
     yield from _of_numbers(node.cues.values(), node.experience)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from math import exp
 from typing import NamedTuple
 
-from trodden.graph.cues import Situation, holds
+from trodden.graph.cues import AND, Situation, holds, with_joint
 from trodden.graph.model import Edge, Graph
 
 LEADS_ON = ("sequential", "conditional")
@@ -35,6 +35,7 @@ class Ranker:
         for name in self._actions:
             for cue, weight in graph.nodes[name].cues.items():
                 self._by_cue[cue].append((name, weight))
+        self._joint = [cue for cue in self._by_cue if AND in cue]
         self.edges_from: defaultdict[str, list[Edge]] = defaultdict(list)
         for edge in graph.edges:
             self.edges_from[edge.source].append(edge)
@@ -45,7 +46,7 @@ class Ranker:
         for path in self._paths(situation):
             scores[path[-1].target] += _weight(path)
             paths[path[-1].target] = max(path, paths.get(path[-1].target, path), key=_says_more)
-        for cue in sorted(situation.cues & self._by_cue.keys()):
+        for cue in sorted(with_joint(situation.cues, self._joint) & self._by_cue.keys()):
             for name, weight in self._by_cue[cue]:
                 scores[name] += weight
         ranked = sorted(chances(scores).items(), key=lambda pair: (-pair[1], pair[0]))

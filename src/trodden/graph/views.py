@@ -15,10 +15,10 @@ _ARROWS = {"sequential": "-->", "conditional": "-->", "parallel": "<-->", "provi
 def outline(graph: Graph) -> Iterator[str]:
     for name, node in graph.nodes.items():
         needs = f", after {', '.join(node.requires)}" if node.requires else ""
-        yield _printable(f"{name} ({node.kind}{needs})  {node.description}".rstrip())
+        yield printable(f"{name} ({node.kind}{needs})  {node.description}".rstrip())
         for edge in sorted((e for e in graph.edges if e.source == name), key=lambda e: -e.probability):
             line = f"  {edge.probability:4.0%} {edge.target} ({_label(edge)})"
-            yield _printable("  ".join(filter(None, (line, edge.guidance, edge.pitfalls))))
+            yield printable("  ".join(filter(None, (line, edge.guidance, edge.pitfalls))))
 
 
 def diff(old: Graph, new: Graph) -> Iterator[str]:
@@ -26,7 +26,7 @@ def diff(old: Graph, new: Graph) -> Iterator[str]:
     before, after = _parts(old), _parts(new)
     for name in before | after:
         if name not in before or name not in after:
-            yield _printable(f"{'+' if name in after else '-'} {name}")
+            yield printable(f"{'+' if name in after else '-'} {name}")
         elif before[name] != after[name]:
             was, now = asdict(before[name]), asdict(after[name])
             changes = (
@@ -34,7 +34,7 @@ def diff(old: Graph, new: Graph) -> Iterator[str]:
                 for field in now
                 if was.get(field) != now[field]
             )
-            yield _printable(f"~ {name}: {'; '.join(changes)}")
+            yield printable(f"~ {name}: {'; '.join(changes)}")
 
 
 def mermaid(graph: Graph) -> Iterator[str]:
@@ -61,7 +61,7 @@ def _label(edge: Edge) -> str:
     return edge.relation + (f" if {' and '.join(edge.condition)}" if edge.condition else "")
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 

@@ -26,6 +26,11 @@ class Messages(Dialect):
     def transcript(self, request: Body, reply: Sequence[Body] = ()) -> Transcript:
         return transcript_of([*request["messages"], *reply], request.get("system"))
 
+    def signs_thinking(self, request: Body) -> bool:
+        contents = (each["content"] for each in request["messages"] if isinstance(each["content"], list))
+        has_thought = any(kind_of(b) in ("thinking", "redacted_thinking") for each in contents for b in each)
+        return has_thought or kind_of(request.get("thinking")) not in (None, "disabled")
+
     def offer(self, request: Body) -> Offer:
         # With a manual budget, a turn that opens with no signed block is refused, or loses its thinking.
         if kind_of(request.get("thinking")) not in (None, "disabled", "adaptive"):

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from aiohttp import web
 
 from trodden.errors import TroddenError
+from trodden.evidence import is_drawn
 from trodden.memory import Memory
 from trodden.recall import Decision, ToolCall
 from trodden.spans import emit_spans
@@ -92,6 +93,15 @@ class Deputy:
         if not begun and (refusal := self._allowance.refusal(agent, serving, episode.id, writer)):
             decision = decision.stopped(refusal)
         return Consultation(decision, episode, labels, transcript.turns, writer)
+
+    def advises(self, agent: str) -> bool:
+        return self._settings.serving(agent).advice
+
+    def advice(self, consultation: Consultation, transcript: Transcript, tools: Collection[str]) -> str:
+        link, memory = self._agent(consultation.episode.agent)
+        if not tools or is_drawn(consultation.episode.id, link.authority().policy.holdout):
+            return ""
+        return memory.guide(transcript, tools).text
 
     async def issued(self, consultation: Consultation, calls: Sequence[ToolCall]) -> bool:
         """False if a write could not be put on record first, so that the model must answer after all.

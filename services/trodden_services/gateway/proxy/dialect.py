@@ -32,6 +32,10 @@ class Dialect(Protocol):
         """It takes the provider to have kept an answer that Trodden gave."""
         return False
 
+    def signs_thinking(self, request: Body) -> bool:
+        """The model may sign its thinking over the request, and refuse a later one that differs from it."""
+        return False
+
     def offer(self, request: Body) -> Offer:
         """No tools, if calls that the model did not make would break or weaken it."""
 

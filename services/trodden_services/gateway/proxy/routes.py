@@ -23,6 +23,7 @@ from trodden_services.gateway.proxy.anthropic import Messages
 from trodden_services.gateway.proxy.chat import Chat
 from trodden_services.gateway.proxy.deputy import Consultation, Deputy
 from trodden_services.gateway.proxy.dialect import Body, Dialect, Offer, events_in
+from trodden_services.gateway.proxy.hints import Hints
 from trodden_services.gateway.proxy.notes import Note, Notes
 from trodden_services.gateway.proxy.responses import Responses
 from trodden_services.gateway.proxy.schemas import allows
@@ -65,7 +66,7 @@ class Proxy:
         self._deputy, self._access, self._upstream = deputy, access, upstream
         self._own = {path.split("/")[2] for path in own_paths if path.startswith("/v1/")}
         self._own.update(_NEVER_PASSED_ON)
-        self._notes = Notes()
+        self._notes, self._hints = Notes(), Hints()
         self._refused: OrderedDict[_Route, None] = OrderedDict()
 
     def routes(self) -> list[web.RouteDef]:
@@ -108,7 +109,17 @@ class Proxy:
             with _standing_aside():
                 current = exchange.consultation.decision.note if exchange.consultation else ""
                 exchange.notes = self._notes.of(agent, exchange.transcript, current)
+        if self._deputy.advises(agent):
+            with _standing_aside():
+                exchange.notes += self._hints.of(agent, exchange.transcript, partial(self._advice, exchange))
         return await self._ask_model(request, exchange, data)
+
+    def _advice(self, exchange: _Exchange) -> str:
+        """None under signed thinking, where a restart would lose the words and so break the conversation."""
+        dialect, body = exchange.dialect, exchange.body
+        if exchange.consultation is None or dialect.signs_thinking(body):
+            return ""
+        return self._deputy.advice(exchange.consultation, exchange.transcript, dialect.offer(body).tools)
 
     def _read(self, dialect: Dialect, agent: str, data: bytes) -> _Exchange | None:
         """None for a request that only the provider can judge."""
@@ -223,7 +234,7 @@ def _standing_aside() -> Iterator[None]:
 
 def _amended(exchange: _Exchange, data: bytes, notes: Sequence[Note]) -> bytes:
     """The very bytes that came, unless something had to be added."""
-    if exchange.holds_our_calls:
+    if exchange.holds_our_calls or notes:
         with _standing_aside():
             body = msgspec.json.decode(data)
             exchange.dialect.adapt(body)
