@@ -1,17 +1,18 @@
 """The graph that a casebook's experience gives."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from statistics import fmean
 
 from msgspec.structs import replace
 
-from trodden.graph.cues import trouble_of
+from trodden.graph.cues import trouble_of, with_joint
 from trodden.graph.model import START, Edge, Experience, Graph, Node
 from trodden.procedures.model import Procedure
 from trodden.procedures.words import is_function_word, plain_words
 from trodden.values import digest
 from trodden_services.graph_steps import Step, steps_in
+from trodden_services.proposer.graphs.duties import duties_in
 from trodden_services.proposer.graphs.weights import Example, fit_weights
 from trodden_services.proposer.profile import Profile
 
@@ -37,8 +38,10 @@ def fit_steps(steps: list[Step], profile: Profile, procedures: Sequence[Procedur
     if not good:
         return Graph()
     tools, usable = sorted({step.calls[0].name for step in good}), shared_cues(good, profile)
-    examples = [Example(list(_features(step, usable)), step.calls[0].name) for step in good]
-    weights = fit_weights(examples, tools, _named_by(tools, usable))
+    duties = duties_in([step for step in steps if step.tool in tools], usable)
+    usable |= duties.keys()
+    examples = [Example(list(_features(step, usable, duties)), step.calls[0].name) for step in good]
+    weights = fit_weights(examples, tools, {**_named_by(tools, usable), **duties})
     by_tool = _grouped(steps, lambda step: step.calls[0].name)
     nodes = {START: Node("state", "Nothing has been called yet.")}
     nodes |= {tool: _action(tool, by_tool[tool], weights, profile) for tool in tools}
@@ -86,9 +89,9 @@ def _named_by(tools: Sequence[str], usable: set[str]) -> dict[Hashable, dict[str
     }
 
 
-def _features(step: Step, usable: set[str]) -> Iterator[tuple[Hashable, float]]:
+def _features(step: Step, usable: set[str], joint: Iterable[str]) -> Iterator[tuple[Hashable, float]]:
     yield _place(step), 1.0
-    for cue in sorted(step.situation.cues & usable):
+    for cue in sorted(with_joint(step.situation.cues, joint) & usable):
         yield cue, _WORD_READINESS if cue.partition(":")[0] in WORDY else 1.0
 
 
