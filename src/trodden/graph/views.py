@@ -1,7 +1,7 @@
 """A graph for people: in lines, against another, and as a Mermaid diagram."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from msgspec.structs import asdict
 
@@ -48,7 +48,7 @@ def mermaid(graph: Graph) -> Iterator[str]:
         yield f'  {ids[edge.source]} {_ARROWS[edge.relation]}|"{label}"| {ids[edge.target]}'
 
 
-def _parts(graph: Graph) -> Mapping[str, Node | Edge]:
+def _parts(graph: Graph) -> dict[str, Node | Edge]:
     parts: dict[str, Node | Edge] = {f"node {name}": node for name, node in graph.nodes.items()}
     seen = Counter[str]()
     for edge in graph.edges:
