@@ -25,6 +25,7 @@ from trodden_services.fleet.records import DeadLetter
 from trodden_services.fleet.settings import SERVICES
 from trodden_services.fleet.topics import DEAD_LETTERS
 from trodden_services.gateway.grants import FollowedGrants
+from trodden_services.graph_versions import GraphVersions
 
 
 def planted_topics(kafka):
@@ -86,6 +87,7 @@ def test_a_forgotten_address_leaves_the_topics_and_stays_out_of_a_rebuilt_histor
 
         assert (receipt["traces"], receipt["procedures"], receipt["waits"]) == (31, held, [])
         assert planted_topics(kafka) == set()
+        assert GraphVersions(published(kafka, Topic.GRAPHS)).graph().edges
         assert [each.letter.value for each in asyncio.run(waiting_letters(kafka))] == [stranger]
         assert filed() == {name for name in cases if not name.startswith("hers")} != set()
         after = standings()

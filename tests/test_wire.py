@@ -13,6 +13,7 @@ from trodden.catalogue import Catalogue, Tool
 from trodden.errors import TroddenError
 from trodden.events import EVENTS, Observed, Proposed, TraceRecorded
 from trodden.evidence import Case, Observation
+from trodden.graph.model import Edge, Graph, Node
 from trodden.policy import LAB, Policy
 from trodden.procedures.expressions import Const, Get, Ref
 from trodden.procedures.model import AfterResult, Invoke, Permit, Procedure
@@ -26,7 +27,13 @@ PROCEDURE = Procedure(
     steps=(Invoke("s", "get", {"z": Get(Ref("result"), ("id",)), "a": Const({"y": 5.0, "x": [1, None]})}),),
     tools={"get": Permit("read", "signature")},
 )
-DOCUMENTS = {Procedure: PROCEDURE, Policy: LAB, Catalogue: Catalogue({"get": Tool("get", "read")})}
+GRAPH = Graph({"get": Node(cues={"spoke": 0.5})}, (Edge("get", "get", condition=("failed",)),))
+DOCUMENTS = {
+    Procedure: PROCEDURE,
+    Graph: GRAPH,
+    Policy: LAB,
+    Catalogue: Catalogue({"get": Tool("get", "read")}),
+}
 TRACE = Trace("t", Transcript(calls=[Call("a", "get", {"n": 2**70}, text="é")], turns=1), success=False)
 RECORDED = TraceRecorded(id="e", agent="desk", at=1.5, case=Case(TRACE))
 
