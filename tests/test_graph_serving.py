@@ -163,7 +163,7 @@ async def test_mcp_advises_from_the_calls_that_passed_through(graph):
     Path("notes.json").write_text(text_of(Graph(nodes, (Edge(START, "count", guidance="Count first."),))))
     graph("import", "notes.json")
     async with seated(
-        front(Path("store"), "--mcp", shlex.join([sys.executable, notes_server.__file__]))
+        front(Path("store"), "--advice", "--mcp", shlex.join([sys.executable, notes_server.__file__]))
     ) as seat:
 
         async def ask(**arguments):

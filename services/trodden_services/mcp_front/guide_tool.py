@@ -30,19 +30,17 @@ _TOOL = Tool(
 
 
 class GuideTool:
-    def __init__(self, link: Link, directory: Directory) -> None:
-        self._link, self._memory, self._directory = link, Memory(link), directory
+    def __init__(self, link: Link, directory: Directory, offered: bool) -> None:
+        self.offered = offered
+        self._memory, self._directory = Memory(link), directory
         self._calls: deque[Call] = deque(maxlen=_MOST_CALLS)
 
     def listed(self) -> list[Tool]:
-        authority = self._link.authority()
-        offered = (
-            authority.graph.edges and not authority.pause and NAME not in self._directory.places("tools")
-        )
-        return [_TOOL] if offered else []
+        return [_TOOL] if self.offered and NAME not in self._directory.places("tools") else []
 
     def saw(self, call: Call) -> None:
-        self._calls.append(call)
+        if self.offered:
+            self._calls.append(call)
 
     def call(self, arguments: dict[str, Json]) -> CallToolResult:
         request, new = arguments.get("request"), arguments.get("new")

@@ -107,7 +107,7 @@ class Front:
             seen = ToolResult.of(result)
             self._guide.saw(Call("", given.name, given.arguments or {}, text=seen.text, flagged=seen.failed))
             return result
-        if given.name == guide_tool.NAME:
+        if given.name == guide_tool.NAME and self._guide.offered:
             return self._guide.call(given.arguments or {})
         if given.name not in self._procedures.known:
             raise MCPError(types.INVALID_PARAMS, f"there is no tool {given.name}; list the tools again")
@@ -131,7 +131,9 @@ class Front:
         raise refusal
 
 
-async def serve(launches: Mapping[str, Launch], link: Link, caller: Caller, call_seconds: float) -> None:
+async def serve(
+    launches: Mapping[str, Launch], link: Link, caller: Caller, call_seconds: float, advice: bool
+) -> None:
     """Until the client leaves. Every server must start, or a clash of names could go the other way."""
     backends = [Backend(name, launch) for name, launch in launches.items()]
     failures: list[ServerLost] = []
@@ -147,7 +149,7 @@ async def serve(launches: Mapping[str, Launch], link: Link, caller: Caller, call
         if not failures:
             directory = Directory(backends)
             procedures = ProcedureTools(ByName(link, caller), directory, call_seconds)
-            await Front(directory, procedures, guide_tool.GuideTool(link, directory)).serve()
+            await Front(directory, procedures, guide_tool.GuideTool(link, directory, advice)).serve()
         keeping.cancel_scope.cancel()
     if failures:
         raise failures[0]

@@ -24,6 +24,7 @@ def register(parser: ArgumentParser) -> None:
     add("--instructions", type=Path, metavar="FILE", help="the agent's system prompt, which MCP hides")
     add("--scope", action="append", default=[], help="a scope that the caller holds")
     add("--call-seconds", type=float, default=_CALL_SECONDS, help="the limit for each call of a procedure")
+    add("--advice", action="store_true", help="offer the graph's advice as a tool")
     parser.set_defaults(run=run)
 
 
@@ -40,6 +41,6 @@ def run(given: Namespace) -> None:
     caller = Caller(read_document(given.instructions, str) if given.instructions else "", given.scope)
     link = link_of(given)
     try:
-        asyncio.run(serve(servers, link, caller, given.call_seconds))
+        asyncio.run(serve(servers, link, caller, given.call_seconds, given.advice))
     finally:
         link.close(FLUSH_SECONDS)
