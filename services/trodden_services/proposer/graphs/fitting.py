@@ -41,7 +41,7 @@ def fit_steps(steps: list[Step], profile: Profile, procedures: Sequence[Procedur
     duties = duties_in([step for step in steps if step.tool in tools], usable)
     usable |= duties.keys()
     examples = [Example(list(_features(step, usable, duties)), step.calls[0].name) for step in good]
-    weights = fit_weights(examples, tools, {**_named_by(tools, usable), **duties})
+    weights = fit_weights(examples, tools, _named_by(tools, usable) | duties)
     by_tool = _grouped(steps, lambda step: step.calls[0].name)
     nodes = {START: Node("state", "Nothing has been called yet.")}
     nodes |= {tool: _action(tool, by_tool[tool], weights, profile) for tool in tools}
