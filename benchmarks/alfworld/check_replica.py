@@ -1,6 +1,6 @@
 """Plays games in ALFWorld's engine and in the replica at once, and counts where they differ.
 
-python benchmarks/alfworld/check_replica.py FOLDER_OF_GAMES EVERY_NTH
+python benchmarks/alfworld/check_replica.py FOLDER_OF_GAMES EVERY_NTH [STORE_THAT_ADVISES]
 """
 
 import sys
@@ -11,6 +11,7 @@ from baselines import no_memory
 from engine import Engine
 from episodes import play
 from replica import Replica
+from run import guide_from
 
 counts = Counter[str]()
 
@@ -32,6 +33,7 @@ class Both(Engine):
 
 
 if __name__ == "__main__":
+    guide = guide_from(Path(sys.argv[3])) if sys.argv[3:] else no_memory
     for path in sorted(Path(sys.argv[1]).glob("*.tw-pddl"))[:: int(sys.argv[2])]:
-        counts["won" if play(path, no_memory, 0, world_of=Both)["success"] else "lost"] += 1
+        counts["won" if play(path, guide, 0, world_of=Both)["success"] else "lost"] += 1
     print(dict(counts))
