@@ -6,8 +6,11 @@ from collections.abc import Iterator
 import pytest
 
 from broker import Broker
+from trodden.collection import collect_garbage_seldom
 from trodden_services.fleet.settings import KafkaSettings
 from trodden_services.fleet.topics import create_topics
+
+collect_garbage_seldom()
 
 
 @pytest.fixture(scope="session")

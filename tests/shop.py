@@ -6,9 +6,10 @@ import re
 from functools import cache
 from random import Random
 
+import msgspec
+
 from trodden.readers.chat import trace_of
 from trodden_cli.demo.agent import calling
-from trodden_cli.learning import learn
 
 MOST_REFUND = 500
 NOW = "2030-05-06T09:00:00"
@@ -55,7 +56,7 @@ def _stock():
 
 class Shop:
     def __init__(self):
-        self.customers, self.orders = json.loads(_stock())
+        self.customers, self.orders = msgspec.json.decode(_stock())
         self.outbox = []
 
     def tools(self):
@@ -171,6 +172,8 @@ def receipts(count=90):
 
 
 def learned(store, records, sandbox=Shop, **options):
+    from trodden_cli.learning import learn  # A sandbox's process imports this file too, and needs none of it.
+
     learn(store, map(trace_of, records), sandbox=sandbox, **options)
     return store
 

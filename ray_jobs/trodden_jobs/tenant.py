@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from trodden.collection import collect_garbage_seldom
 from trodden.errors import TroddenError
 from trodden.evidence import Case
 from trodden_jobs.portable import unpack
@@ -16,6 +17,7 @@ _GRACE_SECONDS = 5
 
 
 def main() -> None:
+    collect_garbage_seldom()
     # The sandbox may print, or read its input, without getting into the conversation.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     nowhere = os.open(os.devnull, os.O_RDWR)

@@ -1,7 +1,6 @@
 """The life of a service's process: it starts, works until a signal or an error, and stops."""
 
 import asyncio
-import gc
 import logging
 import os
 import signal
@@ -20,7 +19,6 @@ from trodden_services.fleet.topics import create_topics
 log = logging.getLogger(__name__)
 
 STOP_SECONDS = 20
-_ALLOCATIONS_PER_COLLECTION = 50_000
 
 Service: TypeAlias = Callable[[Settings, Health], Awaitable[None]]
 """Works until it is cancelled, which is how it is asked to stop."""
@@ -41,8 +39,6 @@ def run_service(name: str, settings: Settings, service: Service) -> int:
         health = Health(settings.monitoring.stall_seconds)
         with monitoring(settings.monitoring.host, settings.monitoring.port(name), health) as port:
             log.info("starting", extra={"monitoring_port": port, "pid": os.getpid()})
-            # A batch makes many short-lived objects and no cycles, so the default collects far too often.
-            gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
             await service(settings, health)
 
     # The gateway has work to do without Kafka, so it makes the topics itself once Kafka is there.
