@@ -13,7 +13,7 @@ from trodden_services.referrals import is_conclusive, refer, report, sandbox_can
 from trodden_services.roster import Roster
 from trodden_services.tombstones import Tombstones
 
-_LEAST_SAMPLE = 0.02
+_LEAST_SAMPLE, _BUSY_SAMPLE = 0.02, 0.05
 
 
 class ShadowEvaluator:
@@ -27,7 +27,8 @@ class ShadowEvaluator:
     def __init__(self) -> None:
         self._terms = TermsByAgent()
         self._roster, self._tombstones = Roster(), Tombstones()
-        self._judges: dict[str, tuple[Judge, Judge]] = {}
+        self._judges: dict[str, list[tuple[float, Judge]]] = {}
+        self._once_settled: set[str] = set()
 
     def evolve(self, event: Event) -> None:
         self._tombstones.evolve(event)
@@ -36,6 +37,7 @@ class ShadowEvaluator:
             self._judges.clear()
         elif isinstance(event, StateChanged):
             self._roster.evolve(event)
+            self._once_settled.update([event.version] if event.settled else [])
             self._judges.pop(event.agent, None)
 
     def decide(self, event: Event) -> Sequence[Event]:
@@ -67,16 +69,29 @@ class ShadowEvaluator:
                 yield CaseFiled(id=name, agent=event.agent, at=event.at, case=case, shape=shape)
 
     def _judge(self, event: TraceRecorded, terms: Terms) -> Judge:
-        """Writers meet every trace. Settled look-ups meet a sample, which takes in the policy's holdout."""
+        """Writers meet every trace. Each sample takes in the smaller ones, and the policy's holdout."""
         if event.agent not in self._judges:
-            live, reads = self._roster.watched(event.agent), terms.catalogue.reads
-            unsettled = Judge(
-                [change.procedure for change in live if not change.settled], reads, terms.policy
-            )
-            self._judges[event.agent] = (
-                unsettled,
-                Judge([change.procedure for change in live], reads, terms.policy),
-            )
-        return self._judges[event.agent][
-            is_drawn(event.case.trace.id, max(terms.policy.holdout, _LEAST_SAMPLE))
-        ]
+            live = self._roster.watched(event.agent)
+            busy = any(change.settled for change in live)
+            shares = [max(self._share(change, busy), terms.policy.holdout) for change in live]
+            self._judges[event.agent] = [
+                (
+                    least,
+                    Judge(
+                        [c.procedure for c, share in zip(live, shares, strict=True) if share >= least],
+                        terms.catalogue.reads,
+                        terms.policy,
+                    ),
+                )
+                for least in sorted({*shares, 1.0})
+            ]
+        return next(
+            judge for share, judge in self._judges[event.agent] if is_drawn(event.case.trace.id, share)
+        )
+
+    def _share(self, change: StateChanged, busy: bool) -> float:
+        """A rare look-up costs as much to watch as a common one, and it also meets the casebook."""
+        if change.settled:
+            return _LEAST_SAMPLE
+        in_doubt = change.version in self._once_settled
+        return _BUSY_SAMPLE if busy and not in_doubt and not change.procedure.writes else 1.0
